@@ -1,0 +1,42 @@
+"""Builds C4 from Common Crawl's WET files."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .api import build_corpus as build_corpus
+    from .corpus.manifest import Manifest as Manifest
+    from .corpus.manifest import Shard as Shard
+    from .errors import BuildError as BuildError
+    from .errors import DamageError as DamageError
+    from .errors import UsageError as UsageError
+    from .graph import BuildCorpus as BuildCorpus
+    from .recipe import Recipe as Recipe
+    from .recipe_files import load_recipe as load_recipe
+    from .transforms import CleanPages as CleanPages
+    from .transforms import KeepEnglish as KeepEnglish
+    from .transforms import Page as Page
+    from .transforms import ReadWet as ReadWet
+
+# Loaded on first use: Beam takes a second to import, and workers and `--help` do without it.
+_HOMES = {
+    "build_corpus": "api",
+    "Manifest": "corpus.manifest",
+    "Shard": "corpus.manifest",
+    "BuildError": "errors",
+    "DamageError": "errors",
+    "UsageError": "errors",
+    "BuildCorpus": "graph",
+    "Recipe": "recipe",
+    "load_recipe": "recipe_files",
+    "CleanPages": "transforms",
+    "KeepEnglish": "transforms",
+    "Page": "transforms",
+    "ReadWet": "transforms",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)

@@ -1,0 +1,1 @@
+"""The corpus on disk: shards, manifest and dataset card."""

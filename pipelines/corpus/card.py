@@ -1,0 +1,59 @@
+"""The dataset card, through which `datasets.load_dataset` finds the splits."""
+
+import re
+
+from ..recipe import RECIPES
+from .funnel import funnel_rows
+from .manifest import SPLITS, Manifest
+
+FILE = "README.md"
+
+
+def dataset_card(manifest: Manifest) -> bytes:
+    # `datasets` refuses a split without rows, so an empty one goes unnamed.
+    splits = [split for split in SPLITS if manifest.rows(split)] or ["train"]
+    files = "".join(f"  - split: {split}\n    path: {split}/part-*.parquet\n" for split in splits)
+    language = "language:\n- en\n" if manifest.recipe["english_only"] else ""
+    name = re.sub(r"[^\w .-]", "_", manifest.recipe["name"])
+    preset = RECIPES.get(name)
+    is_edited = preset and preset != preset.changed(manifest.recipe)
+    funnel = "\n".join(f"| {label} | {pages} | {share} |" for label, pages, share in funnel_rows(manifest))
+    damaged = len(manifest.damaged_inputs)
+    return f"""---
+{language}task_categories:
+- text-generation
+- fill-mask
+configs:
+- config_name: default
+  data_files:
+{files}---
+
+# C4, recipe `{name}`{" with changed settings" if is_edited else ""}
+
+Web text cleaned by c4forge {manifest.c4forge_version} from {len(manifest.inputs):,} WET files\
+{f", of which {damaged:,} were damaged" if damaged else ""}.
+It holds {manifest.rows("train"):,} training and {manifest.rows("validation"):,} validation documents.
+`manifest.json` has the full recipe, the inputs and the SHA-256 of each shard.
+
+| Column | Content |
+|---|---|
+| `text` | The lines that the rules kept |
+| `url` | The address, as crawled |
+| `timestamp` | When it was crawled, in UTC |
+| `record_id` | The `WARC-Record-ID` of the source record |
+
+## What the rules removed
+
+| | Pages | Share |
+|---|--:|--:|
+{funnel}
+
+## Before you use it
+
+The pages belong to their authors, and Common Crawl's terms of use apply to its data. Rules chose the
+text and no person has read it, so it can hold personal data and offensive or false statements.
+A list of bad words also removes harmless pages, such as those on health and those in some dialects.
+
+The method is from Raffel et al., *Exploring the Limits of Transfer Learning with a Unified
+Text-to-Text Transformer*, JMLR 2020.
+""".encode()

@@ -1,0 +1,115 @@
+"""manifest.json: what a corpus holds and how it was made. It is written last."""
+
+import dataclasses
+import json
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from ..errors import DamageError, UsageError
+from ..storage import Folder
+
+FILE = "manifest.json"
+FORMAT = "c4forge-corpus"
+FORMAT_VERSION = 1
+SPLITS = ("train", "validation")
+
+
+@dataclasses.dataclass(frozen=True)
+class Damage:
+    # In a compressed file, this is where the damaged member begins.
+    offset: int
+    problem: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Input:
+    name: str
+    path: str
+    bytes: int
+    inflated_bytes: int
+    # Whole text records.
+    records: int
+    other_records: dict[str, int]
+    damaged_places: int
+    # The first hundred places.
+    damage: list[Damage]
+
+    @staticmethod
+    def from_json(fields: dict[str, Any]) -> "Input":
+        return Input(**{**fields, "damage": [Damage(**damage) for damage in fields["damage"]]})
+
+    def describe_damage(self, most: int = 5) -> list[str]:
+        lines = [f"{self.path}, byte {damage.offset:,}: {damage.problem}." for damage in self.damage[:most]]
+        more = self.damaged_places - len(lines)
+        return [*lines, f"{self.path}: {more:,} more damaged places."] if more else lines
+
+
+@dataclasses.dataclass(frozen=True)
+class Step:
+    name: str
+    pages_in: int
+    dropped: dict[str, int]
+    pages_out: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Shard:
+    """One Parquet file. Its path is relative to the corpus."""
+
+    path: str
+    split: str
+    rows: int
+    bytes: int
+    sha256: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Manifest:
+    format: str
+    format_version: int
+    c4forge_version: str
+    build_id: str
+    recipe: dict[str, Any]
+    assets: dict[str, str]
+    pages_in: int
+    pages_out: int
+    steps: list[Step]
+    counts: dict[str, dict[str, int]]
+    inputs: list[Input]
+    shards: list[Shard]
+
+    @property
+    def damaged_inputs(self) -> list[Input]:
+        return [file for file in self.inputs if file.damaged_places]
+
+    def rows(self, split: str) -> int:
+        return sum(shard.rows for shard in self.shards if shard.split == split)
+
+    def to_json(self) -> bytes:
+        return (json.dumps(dataclasses.asdict(self), indent=1) + "\n").encode()
+
+    @staticmethod
+    def read(corpus: str | os.PathLike[str] | Folder) -> "Manifest":
+        folder = corpus if isinstance(corpus, Folder) else Folder(os.fspath(corpus))
+        fields = folder.read_json(FILE)
+        if not is_manifest(fields):
+            raise UsageError(f"{folder} holds no finished corpus: there is no c4forge {FILE}.")
+        if fields["format_version"] > FORMAT_VERSION:
+            raise UsageError(f"{folder} has corpus format {fields['format_version']}. Upgrade c4forge.")
+        parts = {
+            "steps": [Step(**step) for step in fields["steps"]],
+            "inputs": [Input.from_json(file) for file in fields["inputs"]],
+            "shards": [Shard(**shard) for shard in fields["shards"]],
+        }
+        return Manifest(**(fields | parts))
+
+
+def is_manifest(fields: object) -> bool:
+    return isinstance(fields, dict) and fields.get("format") == FORMAT
+
+
+def refuse_damage(inputs: Iterable[Input]) -> None:
+    if places := [line for file in inputs for line in file.describe_damage()]:
+        advice = "Download the damaged files again, or accept them with allow_damaged=True."
+        raise DamageError("\n".join([*places[:20], advice]))

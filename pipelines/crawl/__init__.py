@@ -1,0 +1,1 @@
+"""Inputs: finding archives and reading their records."""

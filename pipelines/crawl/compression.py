@@ -1,0 +1,184 @@
+"""Turns a gzip, zstd or plain file into blocks of bytes, and reads on past damaged members.
+
+No byte is passed on before its member's checksum is known, so a reader can tell which to trust.
+"""
+
+import dataclasses
+import io
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO
+
+import zstandard
+from isal import isal_zlib
+
+BLOCK_BYTES = 2 * 2**20
+# A larger member is inflated twice, first for its checksum, rather than held in memory.
+HELD_BYTES = 16 * 2**20
+HEAD_BYTES = 2**20
+RECORD_START = re.compile(rb"WARC/\d\.\d\d?\r?\n")
+CUT_OFF = "the compressed data is cut off"
+CORRUPT = "the compressed data is corrupt"
+
+
+@dataclasses.dataclass(frozen=True)
+class Codec:
+    magic: re.Pattern[bytes]
+    decompressor: Callable[[], Any]
+    # Input is fed in steps so small that none can expand past HELD_BYTES.
+    step: int
+
+
+@dataclasses.dataclass
+class Block:
+    pieces: list[bytes] = dataclasses.field(default_factory=list)
+    size: int = 0
+    # For each member that begins in this block: its position here and its offset in the file.
+    members: list[tuple[int, int]] = dataclasses.field(default_factory=list)
+    # Whether the bytes come from a corrupt member, and so may differ from what was written.
+    suspect: bool = False
+    # If the stream breaks after this block: the offset in the file, and how.
+    fault: tuple[int, str] | None = None
+    # How far the file has been read.
+    offset: int = 0
+
+
+class _Window:
+    """Random access to a file that is mostly read from front to back."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.file, self.base, self.data = file, 0, memoryview(b"")
+
+    def read(self, offset: int, size: int) -> memoryview:
+        """Up to `size` bytes, and none only at the end of the file."""
+        if not 0 <= offset - self.base < len(self.data):
+            if self.file.tell() != offset:
+                self.file.seek(offset)
+            self.base, self.data = offset, memoryview(self.file.read(HEAD_BYTES))
+        return self.data[offset - self.base : offset - self.base + size]
+
+    def find(self, pattern: re.Pattern[bytes], offset: int) -> int | None:
+        tail = b""
+        while data := self.read(offset, 2**16):
+            joined = tail + data
+            if match := pattern.search(joined):
+                return offset - len(tail) + match.start()
+            offset, tail = offset + len(data), joined[-3:]
+        return None
+
+
+_NOT_PADDING = re.compile(rb"[^\0\r\n]")
+_FAULTS = (isal_zlib.error, zstandard.ZstdError)
+
+
+def _codec_of(head: bytes) -> Codec | None:
+    gzip = Codec(re.compile(rb"\x1f\x8b\x08"), lambda: isal_zlib.decompressobj(31), 2**14)
+    frame = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
+    codecs = (gzip, Codec(frame, zstandard.ZstdDecompressor().decompressobj, 2**9))
+    for codec in codecs:
+        if codec.magic.match(head):
+            return codec
+    if RECORD_START.search(head):
+        return None
+    # The file may have lost its beginning.
+    return next((codec for codec in codecs if codec.magic.search(head)), None)
+
+
+def read_blocks(file: BinaryIO) -> Iterator[Block]:
+    window = _Window(file)
+    codec = _codec_of(bytes(window.read(0, HEAD_BYTES)))
+    if codec:
+        yield from _inflate_members(window, codec)
+        return
+    offset = 0
+    while data := bytes(window.read(offset, BLOCK_BYTES)):
+        yield Block([data], len(data), [(0, offset)], offset=offset + len(data))
+        offset += len(data)
+
+
+def looks_like_archive(file: BinaryIO) -> bool:
+    """Whether a record begins early in the file, or it is compressed and too damaged to tell."""
+    # Nearly every archive shows its first record at once, so try a little before trying more.
+    for size in (2**13, HEAD_BYTES):
+        file.seek(0)
+        head = file.read(size)
+        codec, seen, broken = _codec_of(head), b"", False
+        for block in read_blocks(io.BytesIO(head)):
+            seen += b"".join(block.pieces)
+            broken = broken or bool(
+                block.fault and (block.fault[1] == CORRUPT or len(seen) < len("WARC/1.0\r\n"))
+            )
+            if RECORD_START.search(seen):
+                return True
+            if len(seen) > 4 * HEAD_BYTES:
+                break
+    return bool(broken and codec and codec.magic.match(head))
+
+
+def _inflate_members(window: _Window, codec: Codec) -> Iterator[Block]:
+    block, start = Block(), 0
+    while window.read(start, 1):
+        pieces, size, end, problem = _try_member(window, codec, start)
+        if not problem and size <= HELD_BYTES:
+            block.members.append((block.size, start))
+            block.pieces += pieces
+            block.size += size
+            block.offset = start = end
+            if block.size >= BLOCK_BYTES:
+                yield block
+                block = Block()
+            continue
+        if block.members:
+            yield block
+            block = Block()
+        resume = window.find(codec.magic, start + 1) if problem else end
+        if problem and window.find(_NOT_PADDING, start) == resume:
+            problem = None
+        else:
+            # A member that ran into the next one was not merely cut off: its tail is noise.
+            problem = CORRUPT if problem and resume is not None else problem
+            yield from _stream_member(window, codec, start, end, problem)
+        if resume is None:
+            return
+        start = resume
+    yield block
+
+
+def _try_member(window: _Window, codec: Codec, start: int) -> tuple[list[bytes], int, int, str | None]:
+    """Inflates one member: its pieces if they are few, their size, where it stopped and why."""
+    decompressor, pieces, size, at = codec.decompressor(), [], 0, start
+    while not decompressor.eof:
+        data = window.read(at, codec.step)
+        if not data:
+            return [], size, at, CUT_OFF
+        try:
+            piece = decompressor.decompress(data)
+        except _FAULTS:
+            return [], size, at, CORRUPT
+        at, size = at + len(data), size + len(piece)
+        if size <= HELD_BYTES:
+            pieces.append(piece)
+    return pieces, size, at - len(decompressor.unused_data), None
+
+
+def _stream_member(
+    window: _Window, codec: Codec, start: int, end: int, problem: str | None
+) -> Iterator[Block]:
+    """All that a large or damaged member yields."""
+    decompressor, at, suspect = codec.decompressor(), start, problem == CORRUPT
+    block = Block(members=[(0, start)], suspect=suspect, offset=start)
+    # A call that fails returns nothing, so the step that failed is repeated byte by byte.
+    while not decompressor.eof and (data := window.read(at, min(codec.step, max(end - at, 1)))):
+        try:
+            piece = decompressor.decompress(data)
+        except _FAULTS:
+            break
+        at += len(data)
+        block.pieces.append(piece)
+        block.size += len(piece)
+        if block.size >= BLOCK_BYTES:
+            block.offset = at
+            yield block
+            block = Block(suspect=suspect, offset=at)
+    block.fault = (start, problem) if problem else None
+    yield block

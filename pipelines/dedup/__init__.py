@@ -1,0 +1,1 @@
+"""Deduplication: keys in, losers out, and the cuts that follow."""

@@ -1,0 +1,124 @@
+"""The plan of one build: its files, its shards, and where its work is kept."""
+
+import dataclasses
+import math
+import os
+from collections.abc import Iterable
+
+from . import package
+from .corpus.publish import pending_folder, prepare_output
+from .crawl.inputs import Source, find_sources
+from .recipe import Recipe
+from .storage import Folder
+
+PathLike = str | os.PathLike[str]
+
+MAX_SHARDS = 1024
+PARTITION_BYTES = 64 * 2**20
+# Bytes of keys for each byte of gzipped input: upper ends for an ordinary crawl.
+URL_KEY_SHARE, TEXT_KEY_SHARE = 0.04, 0.15
+# A work folder that the user names may hold other things, so ours lie in a folder of their own.
+STAGING = "c4forge-staging"
+
+_AFTER_THE_SCAN = {"name", "dedup", "span_sentences", "validation_one_in"}
+_FILTERS = {"bad_words", "english_only", "min_english_probability"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    output: Folder
+    work: Folder
+    recipe: Recipe
+    overwrite: bool
+    keep_work: bool
+
+    @staticmethod
+    def of(
+        output: PathLike, work: PathLike | None, recipe: Recipe, overwrite: bool, keep_work: bool
+    ) -> "Settings":
+        folder = _folder(output)
+        return Settings(
+            folder, _folder(work) if work else folder / ".c4forge-work", recipe, overwrite, keep_work
+        )
+
+    @property
+    def staging(self) -> Folder:
+        return self.work / STAGING
+
+    def find_sources(self, inputs: Iterable[PathLike]) -> list[Source]:
+        ours = [self.output, self.output / "train", self.output / "validation", self.staging]
+        return find_sources(map(os.fspath, inputs), [os.path.realpath(str(folder)) for folder in ours])
+
+    def scan_ids(self, sources: Iterable[Source]) -> list[str]:
+        """Each names one input and all that shapes its scan, and nothing else."""
+        later = _AFTER_THE_SCAN if self.recipe.filter_before_dedup else _AFTER_THE_SCAN | _FILTERS
+        shaping = {name: value for name, value in self.recipe.as_dict().items() if name not in later}
+        rules = package.digest(package.code_digest(), shaping)
+        return [package.digest(rules, source.location, source.size, source.stamp) for source in sources]
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    settings: Settings
+    build_id: str
+    files: int
+    url_partitions: int
+    text_partitions: int
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.settings.recipe
+
+    @property
+    def shards(self) -> int:
+        return min(self.files, MAX_SHARDS)
+
+    @property
+    def scans(self) -> Folder:
+        return self.settings.staging / "scans"
+
+    @property
+    def staging(self) -> Folder:
+        """For all that depends on every input."""
+        return self.settings.staging / "builds" / self.build_id
+
+    @property
+    def pending(self) -> Folder:
+        return pending_folder(self.settings.output, self.build_id)
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    """One input file, on its way through the graph."""
+
+    job: Job
+    number: int
+    source: Source
+    scan_id: str
+
+    @property
+    def shard(self) -> int:
+        return self.number * self.job.shards // self.job.files
+
+
+def plan_tasks(sources: list[Source], settings: Settings, min_partitions: int) -> list[Task]:
+    """Makes the folders ready. The largest file comes first, so that workers end together."""
+    scan_ids = settings.scan_ids(sources)
+    build_id = package.digest(scan_ids, [source.name for source in sources], settings.recipe.as_dict())
+    prepare_output(settings.output, build_id, settings.overwrite)
+    builds = settings.staging / "builds"
+    for name in set(builds.names()) - {build_id}:
+        (builds / name).delete_all()
+
+    def partitions(share: float) -> int:
+        return max(
+            min_partitions, math.ceil(sum(source.size for source in sources) * share / PARTITION_BYTES)
+        )
+
+    job = Job(settings, build_id, len(sources), partitions(URL_KEY_SHARE), partitions(TEXT_KEY_SHARE))
+    tasks = [Task(job, number, *file) for number, file in enumerate(zip(sources, scan_ids, strict=True))]
+    return sorted(tasks, key=lambda task: -task.source.size)
+
+
+def _folder(path: PathLike) -> Folder:
+    return Folder(os.path.abspath(os.path.expanduser(path)))

@@ -1,0 +1,1 @@
+"""Where the graph runs. No text logic lives here."""

@@ -1,0 +1,42 @@
+"""Refuses a local build whose keys would not fit in memory, before it has run for hours."""
+
+import contextlib
+import os
+from pathlib import Path
+
+from ..crawl.inputs import Source
+from ..errors import UsageError
+from ..recipe import Recipe
+from .pool import Pool
+
+# Beam's in-memory shuffle holds a key about this many times over at its peak.
+COPIES = 3
+WORKER_BYTES = 400 * 10**6
+SAMPLED_FILES = 4
+
+
+def machine_memory() -> int:
+    """The physical memory, or the container's limit if that is lower."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with contextlib.suppress(OSError, ValueError):
+            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return min(limits)
+
+
+def check_keys_fit(sources: list[Source], recipe: Recipe, pool: Pool) -> None:
+    size, memory = sum(source.size for source in sources), machine_memory()
+    room = max(memory - (pool.size + 1) * WORKER_BYTES, memory // 4)
+    # Even gzipped prose has fewer bytes of keys than of input, so a small input needs no sample.
+    if size * COPIES <= room:
+        return
+    chosen = sources[:: -(-len(sources) // SAMPLED_FILES)]
+    samples = [pool.submit("stages.estimate:sample_keys", source, recipe) for source in chosen]
+    key_bytes, read = map(sum, zip(*(sample.result() for sample in samples), strict=True))
+    needed = size * COPIES * key_bytes // max(read, 1)
+    if needed > room:
+        raise UsageError(
+            f"Deduplicating {size / 1e9:,.1f} GB of input needs about {needed / 1e9:,.1f} GB of memory, going by a "
+            f"sample, and this machine has {room / 1e9:,.1f} GB for it. Build from at most "
+            f"{size * room / needed / 1e9:,.1f} GB, use a larger machine, or run BuildCorpus on a cluster."
+        )

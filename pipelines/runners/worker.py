@@ -1,0 +1,45 @@
+"""A process of the local pool. It takes calls from a pipe, and never outlives the process that started it."""
+
+import gc
+import importlib
+import os
+import sys
+import threading
+import traceback
+from multiprocessing.connection import Connection
+
+from .. import progress
+from ..errors import BuildError
+
+
+def serve(calls: int, answers: int) -> None:
+    inbox, outbox = Connection(calls, writable=False), Connection(answers, readable=False)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    progress.listener = outbox.send
+    # Load the kernels while the parent loads Beam. What is loaded now lives as long as the process.
+    gc.disable()
+    importlib.import_module("..stages.commit", __package__)
+    gc.freeze()
+    gc.enable()
+    while True:
+        try:
+            function, arguments = inbox.recv()
+            outbox.send(_call(function, arguments))
+        except (EOFError, OSError):
+            os._exit(0)
+
+
+def _call(function: str, arguments: tuple[object, ...]) -> object:
+    module, _, name = function.partition(":")
+    try:
+        return getattr(importlib.import_module(f"..{module}", __package__), name)(*arguments)
+    except (BuildError, OSError, MemoryError) as error:
+        return error
+    except Exception:
+        return RuntimeError(f"A worker failed. This is a fault of c4forge.\n{traceback.format_exc()}")
+
+
+def _exit_with_parent() -> None:
+    """The parent holds our standard input open and writes nothing, so it ends when the parent does."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)

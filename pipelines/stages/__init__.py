@@ -1,0 +1,15 @@
+"""What happens to one file, one partition or one shard. No stage imports Beam.
+
+Each stage is a module whose `run` takes a key with all the messages for it, and returns
+messages for the next stage. It may run twice, and then writes the same bytes.
+"""
+
+import importlib
+
+Mail = list[tuple[int, bytes]]
+
+
+def run_stage(name: str, key: int, messages: list[bytes]) -> Mail:
+    # Found by name, so that the process that builds the graph need not load the kernels.
+    mail: Mail = importlib.import_module(f".{name}", __name__).run(key, messages)
+    return mail

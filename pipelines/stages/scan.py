@@ -1,0 +1,124 @@
+"""Reads and cleans one file, stages the pages that survive, and sends out the keys of its URLs."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from .. import progress
+from ..crawl.pages import UNDATED, Pages, read_pages, summarize
+from ..crawl.records import ReadLog
+from ..dedup.keys import URL_KEY, Rows, hash_all, make_rows
+from ..fates import Fate
+from ..job import Task
+from ..recipe import Recipe
+from ..rules.filters import filter_pages
+from ..rules.lines import clean_pages
+from ..rules.urls import normalize_urls, url_ranks
+from ..text.kernel import Ints
+from . import Mail
+from .choose import send_keys, split_within_file
+from .messages import Inbox
+from .staging import LEDGER, SURVIVORS, Marker, read_batches, read_rows, write_batches
+
+
+def run(_file: int, messages: list[bytes]) -> Mail:
+    (task,) = Inbox(messages).tasks()
+    scan = StagedScan(task)
+    if scan.marker.read():
+        progress.report(skipped=task.source.size)
+    else:
+        scan.write()
+    winners, _ = split_within_file(scan.url_keys(), task)
+    return send_keys(winners, task, task.job.url_partitions, reply_to=task.number)
+
+
+class StagedScan:
+    """One file's scan in the work folder. It holds no file numbers, so any later build can use it."""
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.folder = task, task.job.scans
+        names = [f"{task.scan_id}.{part}" for part in ("pages", "ledger", "urls")]
+        self._pages, self._ledger, self._urls = names
+        self.marker = Marker(self.folder, f"{task.scan_id}.json", dict.fromkeys(names, self.folder))
+
+    def survivors(self) -> Iterator[pa.RecordBatch]:
+        return read_batches(self.folder, self._pages)
+
+    def ledger(self) -> Rows:
+        return read_rows(self.folder, self._ledger, LEDGER)
+
+    def url_keys(self) -> Rows:
+        return read_rows(self.folder, self._urls, URL_KEY)
+
+    def write(self) -> None:
+        source, recipe = self.task.source, self.task.job.recipe
+        log, meter, first_page = ReadLog(), progress.FileMeter(), 0
+        notes: Counter[str] = Counter()
+        with (
+            write_batches(self.folder, self._pages, SURVIVORS) as stage,
+            self.folder.create(self._ledger) as ledger,
+            self.folder.create(self._urls) as urls,
+        ):
+            for pages in read_pages(
+                source, recipe, log, lambda offset: meter.reach(offset, log.inflated_bytes)
+            ):
+                scanned = scan_batch(pages, first_page, recipe)
+                if scanned.survivors.num_rows:
+                    stage(scanned.survivors)
+                ledger.write(scanned.ledger.tobytes())
+                urls.write(scanned.url_keys.tobytes())
+                first_page += len(scanned.ledger)
+                notes.update(bad_utf8=pages.bad_bytes, undated=int((pages.times == UNDATED).sum()))
+        meter.reach(source.size, log.inflated_bytes)
+        self.marker.write({"input": dataclasses.asdict(summarize(source, log)), "notes": notes})
+
+
+@dataclasses.dataclass
+class Scanned:
+    survivors: pa.RecordBatch
+    ledger: Rows
+    url_keys: Rows
+
+
+def scan_batch(pages: Pages, first_page: int, recipe: Recipe) -> Scanned:
+    records, read = pages.records, np.flatnonzero(pages.fates == Fate.KEPT)
+    texts, fates, line_counts = clean_pages(pages.texts.take(read), recipe)
+    details = filter_pages(texts, fates, recipe) if recipe.filter_before_dedup else 0
+
+    ledger = make_rows(
+        LEDGER,
+        len(pages.fates),
+        offset=records.offsets,
+        skip=records.skips,
+        bytes=pages.texts.lengths,
+        fate=pages.fates,
+    )
+    ledger["fate"][read], ledger["detail"][read], ledger["lines"][read] = fates, details, line_counts
+
+    urls, record_ids = _take(records.urls, read), _take(records.record_ids, read)
+    ranks = url_ranks(urls)
+    names = hash_all(map(str.encode, normalize_urls(urls, recipe)))
+    url_keys = make_rows(URL_KEY, len(read), hash=names, page=first_page + read, count=1)
+    # The newest capture wins. The text decides last, so that the order of the files never does.
+    url_keys["rank"][:, 0] = -UNDATED - 1 - pages.times[read]
+    url_keys["rank"][:, 1] = ranks
+    url_keys["rank"][:, 2] = hash_all(map(str.encode, record_ids))[:, 0]
+    url_keys["rank"][:, 3] = hash_all(texts.views())[:, 0] ^ fates.astype(np.uint64)
+
+    kept = np.flatnonzero(fates == Fate.KEPT)
+    columns = [
+        texts.take(kept).to_arrow(),
+        _take(urls, kept),
+        pages.timestamps(read[kept]),
+        _take(record_ids, kept),
+        first_page + read[kept],
+        ranks[kept],
+    ]
+    return Scanned(pa.record_batch(columns, schema=SURVIVORS), ledger, url_keys)
+
+
+def _take(values: list[str], chosen: Ints) -> list[str]:
+    return [values[i] for i in chosen.tolist()]

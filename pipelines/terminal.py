@@ -1,0 +1,66 @@
+"""What the commands print."""
+
+import sys
+from collections import Counter
+from typing import TextIO
+
+from .corpus.funnel import drops, funnel_rows
+from .corpus.manifest import Manifest
+
+MAX_DAMAGE_LINES = 50
+
+
+def say(*lines: str, to: TextIO | None = None) -> None:
+    """Prints each line with its control characters spelled out: names and text come from outside."""
+    for line in lines:
+        shown = "".join(
+            char if char.isprintable() else char.encode("unicode_escape").decode() for char in line
+        )
+        print(shown, file=to or sys.stdout)
+
+
+def print_outcome(manifest: Manifest, output: str, seconds: float) -> None:
+    rows = funnel_rows(manifest)
+    width = max(len(pages) for _, pages, _ in rows)
+    say(
+        *(f"{label:<40} {pages:>{width}} {share:>7}" for label, pages, share in rows), "", *_remarks(manifest)
+    )
+    read, size = sum(file.inflated_bytes for file in manifest.inputs), sum(s.bytes for s in manifest.shards)
+    files = f"{len(manifest.inputs):,} file{'s' * (len(manifest.inputs) != 1)}"
+    say(
+        f"Built {output} ({size / 1e6:,.1f} MB) from {files} ({read / 1e6:,.1f} MB inflated) in {seconds:,.1f} s."
+    )
+
+
+def print_damage(manifest: Manifest, allowed: bool) -> None:
+    lines = [line for file in manifest.damaged_inputs for line in file.describe_damage()]
+    more = ["manifest.json lists more."] if len(lines) > MAX_DAMAGE_LINES else []
+    advice = (
+        f"Damage in {len(manifest.damaged_inputs):,} of {len(manifest.inputs):,} files. Every whole record was used. "
+        "Download them again and rerun with --overwrite, which scans only those"
+        f"{'' if allowed else ', or accept this with --allow-damaged'}."
+    )
+    sys.stdout.flush()
+    say(*lines[:MAX_DAMAGE_LINES], *more, advice, to=sys.stderr)
+
+
+def _remarks(manifest: Manifest) -> list[str]:
+    remarks, notes = [], manifest.counts.get("notes", {})
+    others = sum((Counter(file.other_records) for file in manifest.inputs), Counter[str]())
+    del others["warcinfo"]
+    if others:
+        remarks.append(
+            f"Records that are no pages: {', '.join(f'{n:,} {kind}' for kind, n in others.items())}."
+        )
+    if notes.get("bad_utf8"):
+        remarks.append(f"Byte sequences that were no UTF-8 and became U+FFFD: {notes['bad_utf8']:,}.")
+    if notes.get("undated"):
+        remarks.append(f"Records with no ISO 8601 WARC-Date, taken as oldest: {notes['undated']:,}.")
+    if manifest.pages_in and not manifest.pages_out:
+        label, pages = Counter(drops(manifest)).most_common(1)[0]
+        remarks.append(
+            f'No page was kept. The rule "{label}" took the most: {pages:,} of {manifest.pages_in:,}.'
+        )
+    elif not manifest.pages_in:
+        remarks.append("No page was kept: the inputs hold no whole text record.")
+    return remarks

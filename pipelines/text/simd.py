@@ -1,0 +1,100 @@
+"""Searching and copying bytes a block at a time, with whatever vector instructions the CPU has."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from .kernel import Bytes, helper, inlined
+
+BLOCK = 32
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -> Any:
+    return builder.gep(context.make_array(array_type)(context, builder, array).data, [at])
+
+
+def _compare_block(_typing: Any, data: Any, at: Any, low: Any, high: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(8), BLOCK)
+
+        def repeated(byte: Any) -> Any:
+            one = builder.insert_element(vector(ir.Undefined), byte, ir.IntType(32)(0))
+            return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), BLOCK)(None))
+
+        address = _address(context, builder, data, args[0], args[1])
+        block = builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
+        distance, width = builder.sub(block, repeated(args[2])), repeated(builder.sub(args[3], args[2]))
+        within = builder.icmp_unsigned("<=", distance, width)
+        return builder.zext(builder.bitcast(within, ir.IntType(BLOCK)), ir.IntType(64))
+
+    return types.int64(data, types.int64, types.uint8, types.uint8), generate
+
+
+def _move(_typing: Any, target: Any, to: Any, source: Any, start: Any, size: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        into = _address(context, builder, target, args[0], args[1])
+        cgutils.raw_memmove(builder, into, _address(context, builder, source, args[2], args[3]), args[4], 1)
+
+    return types.void(target, types.int64, source, types.int64, types.int64), generate
+
+
+def _trailing_zeros(_typing: Any, mask: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], ir.IntType(1)(0))
+
+    return types.int64(types.int64), generate
+
+
+_compare, _memmove, lowest_bit = intrinsic(_compare_block), intrinsic(_move), intrinsic(_trailing_zeros)
+
+
+@helper
+def _compare_tail(data: Bytes, at: int, low: int, high: int) -> int:
+    mask = 0
+    for i in range(at, len(data)):
+        if low <= data[i] <= high:
+            mask |= 1 << (i - at)
+    return mask
+
+
+@inlined
+def between(data: Bytes, at: int, low: int, high: int) -> int:
+    """One bit for each of the BLOCK bytes from `at` on, set if it lies from `low` to `high`."""
+    if at + BLOCK > len(data):
+        return _compare_tail(data, at, low, high)
+    mask: int = _compare(data, at, low, high)
+    return mask
+
+
+@inlined
+def equal(data: Bytes, at: int, byte: int) -> int:
+    return between(data, at, byte, byte)
+
+
+@inlined
+def first(mask: int, at: int, end: int) -> int:
+    """The position of the first byte that the mask marks, but no further than `end`."""
+    position: int = at + lowest_bit(mask)
+    return min(position, end)
+
+
+@inlined
+def find(data: Bytes, start: int, end: int, byte: int) -> int:
+    """The first position of a byte, or `end`."""
+    for at in range(start, end, BLOCK):
+        mask = equal(data, at, byte)
+        if mask:
+            return first(mask, at, end)
+    return end
+
+
+@inlined
+def append(target: Bytes, size: int, source: Bytes, start: int, end: int) -> int:
+    """Copies source[start:end] to target[size:], which may overlap it, and returns the new size."""
+    if not (0 <= start <= end <= len(source) and 0 <= size <= len(target) - (end - start)):
+        raise IndexError("copy outside the buffer")
+    _memmove(target, size, source, start, end - start)
+    return size + end - start
