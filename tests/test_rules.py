@@ -1,5 +1,6 @@
 """Each kernel against its plain twin, on arbitrary Unicode and on the cases that text has made hard."""
 
+import random
 import unicodedata
 from collections import Counter
 
@@ -15,9 +16,11 @@ from c4forge.pipelines.dedup.repeats import cut_runs, hash_runs
 from c4forge.pipelines.dedup.winners import merge_losers, split_keys
 from c4forge.pipelines.fates import Fate, Verdict
 from c4forge.pipelines.rules.bad_words import find_bad_words
-from c4forge.pipelines.rules.language import judge_english
+from c4forge.pipelines.rules.language import judge_english, language_names, language_probabilities
+from c4forge.pipelines.rules.language_profiles import load_profiles
+from c4forge.pipelines.rules.phrases import lower_case
 from c4forge.pipelines.rules.lines import clean_pages
-from c4forge.pipelines.rules.sentences import count_sentences
+from c4forge.pipelines.rules.sentences import count_sentences, split_sentences
 from c4forge.pipelines.rules.tidy import tidy_pages
 from c4forge.pipelines.rules.urls import normalize_urls
 from c4forge.pipelines.text.texts import Texts, as_array
@@ -213,3 +216,109 @@ def test_each_loser_names_the_final_winner_and_the_full_count(rows):
 )
 def test_urls(url):
     assert normalize_urls([url, url], load_recipe()) == [plain.normalize(url)] * 2
+
+
+@given(texts_of(CASES, CASES, ["A" * 40, "Straße "]))
+def test_lower_case(texts):
+    assert lower_case(Texts.of(texts)).strings() == [text.lower() for text in texts]
+
+
+def test_lower_case_of_every_character():
+    codes = [*range(0xCF3)] if NEWER else [*range(0xD800), *range(0xE000, 0x110000)]
+    texts = [f"{char}Σ a{char}Σ aΣ{char}" for char in map(chr, codes)]
+    assert lower_case(Texts.of(texts)).strings() == [text.lower() for text in texts]
+
+
+def assert_spans_are_punkts(texts):
+    batch = Texts.of(texts)
+    sentences, firsts = split_sentences(batch)
+    for i, text in enumerate(texts):
+        found = zip(
+            *(ends[firsts[i] : firsts[i + 1]] - batch.starts[i] for ends in sentences[1:]), strict=True
+        )
+        spans = plain.punkt().span_tokenize(text)
+        assert list(found) == [
+            (len(text[:start].encode()), len(text[:end].encode())) for start, end in spans
+        ], text
+
+
+@given(texts_of(SENTENCES, SENTENCES, SPACES, CASES))
+def test_sentence_spans(texts):
+    assert_spans_are_punkts(texts)
+
+
+def test_sentence_spans_with_every_kind_of_word():
+    rng, model = random.Random(0), plain.punkt()._params
+    words = [
+        sorted(model.abbrev_types),
+        sorted(model.sent_starters),
+        sorted(model.ortho_context),
+        sorted(f"{a}. {b}".replace("##number##", "12") for a, b in model.collocations),
+        SENTENCES,
+        SENTENCES,
+        SPACES,
+    ]
+
+    def word():
+        chosen = rng.choice(rng.choice(words))
+        return rng.choice([chosen, chosen.title()]) + rng.choice(["", "", " ", ". ", "."])
+
+    assert_spans_are_punkts(["".join(word() for _ in range(rng.randrange(12))) for _ in range(20_000)])
+
+
+def assert_probabilities_are_langdetects(texts):
+    for text, found in zip(texts, language_probabilities(Texts.of(texts)), strict=True):
+        expected = [plain.probabilities(text).get(name, 0) for name in language_names()[:-1]]
+        assert np.abs(found - expected).max() <= 1e-12, text[:200]
+
+
+LANGUAGES = [
+    *(
+        "the weather ",
+        "NASA ",
+        "McDonald ",
+        "über ",
+        "собака ",
+        "漢字",
+        "ひらカタ",
+        "한글",
+        "ی",
+        "ș",
+        "ế",
+        "𝐀𝐁",
+        "_^`",
+    ),
+    *(
+        "a\u0300",
+        "Ơ\u0323\u0301",
+        "\u0301",
+        "http://",
+        "https://",
+        "http:/",
+        "s",
+        "a.b/c?d",
+        "@",
+        "x@y",
+        ".",
+        "-",
+        "  ",
+    ),
+]
+
+
+@given(texts_of(LANGUAGES, LANGUAGES, size=15))
+def test_language_probabilities(texts):
+    assert_probabilities_are_langdetects(texts)
+
+
+def test_language_probabilities_at_langdetects_limits():
+    tail = " und der Hund"
+    texts = ["1" * n + "a\u0301" + tail for n in (9990, 9998, 9999, 10_000)]
+    texts += [f"http://{'ab' * 1036}{'cdefghi'[:n]}https://the.end{tail}" for n in range(7)]
+    texts += [f"{'name' * 17}@{'host' * n}.{'de' * m}@x.y{tail}" for n in (0, 63, 64, 130) for m in (0, 130)]
+    assert_probabilities_are_langdetects(texts)
+
+
+def test_the_random_stream_outlasts_the_longest_detection():
+    # The worst length is a power of two: every word with its top bit set is rejected.
+    assert (load_profiles().random_words < 2**31).sum() > 7 * 1001 + 4 * 4

@@ -1,5 +1,6 @@
 """A batch of strings as ranges of one UTF-8 buffer."""
 
+import functools
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -111,3 +112,19 @@ def ends_with(data: Bytes, start: int, end: int, phrases: Texts) -> bool:
         if at >= start and holds_at(data, at, end, phrases, which):
             return True
     return False
+
+
+@functools.lru_cache(64)
+def phrases(strings: tuple[str, ...]) -> Texts:
+    """A list of a recipe, in the form that kernels take."""
+    return Texts.of(strings)
+
+
+def char_set(chars: str) -> Mask:
+    """A set of characters, for `among`."""
+    return np.isin(np.arange(max(0xFF, *map(ord, chars)) + 1), list(map(ord, chars)))
+
+
+@inlined
+def among(code: int, chars: Mask) -> bool:
+    return bool(code < len(chars) and chars[code])

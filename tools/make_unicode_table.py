@@ -1,0 +1,50 @@
+"""Writes pipelines/assets/unicode.tsv, which pins the rules to Python 3.11's view of Unicode.
+
+Each row opens a range of code points: the first of them, their properties, and the distance to
+their lower case. Punkt's classes come from `regex`, the engine that NLTK runs its patterns on.
+"""
+
+import re
+import sys
+import unicodedata
+from pathlib import Path
+
+import regex
+
+TARGET = Path(__file__).parent.parent / "pipelines" / "assets" / "unicode.tsv"
+
+
+def describe(char: str) -> str:
+    # Python shows these two properties only through its choice of the final sigma.
+    is_cased = f"{char}Σ".lower().endswith("ς")
+    is_case_ignorable = not is_cased and f"a{char}Σ".lower().endswith("ς")
+    properties = {
+        "s": char.isspace(),
+        "b": char.splitlines() != [char],
+        "d": re.match(r"\d", char),
+        "w": re.match(r"\w", char),
+        "u": char.isupper(),
+        "l": char.islower(),
+        "c": is_cased,
+        "i": is_case_ignorable,
+        "S": regex.match(r"\s", char),
+        "D": regex.match(r"\d", char),
+        "L": regex.match(r"[^\W\d]", char),
+    }
+    shift = ord(char.lower()) - ord(char) if len(char.lower()) == 1 else 0
+    return f"{''.join(letter for letter, holds in properties.items() if holds)}\t{shift}"
+
+
+def main() -> None:
+    if unicodedata.unidata_version != "14.0.0":
+        sys.exit("Run this with Python 3.11.")
+    rows, last = [], ""
+    for code in range(sys.maxunicode + 1):
+        if (description := describe(chr(code))) != last:
+            rows.append(f"{code:x}\t{description}\n")
+        last = description
+    TARGET.write_text("".join(rows), "ascii")
+
+
+if __name__ == "__main__":
+    main()
