@@ -67,7 +67,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="c4forge", description="Builds C4 from Common Crawl's WET files.")
     parser.add_argument("--version", action=_PrintVersion, nargs=0, help="print the version and exit")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    settings = argparse.ArgumentParser(add_help=False)
+    settings = _Parser(add_help=False)
     settings.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="change a recipe field"
     )

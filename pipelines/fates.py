@@ -15,8 +15,8 @@ class Fate(IntEnum):
     PLACEHOLDER = 6
     CODE = 7
     TOO_FEW_SENTENCES = 8
-    BAD_WORD = 9
-    NOT_ENGLISH = 10
+    NOT_ENGLISH = 9
+    BAD_WORD = 10
     TOO_SHORT_AFTER_DEDUP = 11
     NOT_ENGLISH_AFTER_DEDUP = 12
 
@@ -58,8 +58,7 @@ def steps_of(recipe: Recipe) -> dict[str, list[Fate]]:
         "urls": [Fate.OLDER_CAPTURE],
         "clean": [Fate.PLACEHOLDER, Fate.CODE, Fate.TOO_FEW_SENTENCES],
     }
-    bad_words, english = {"bad_words": [Fate.BAD_WORD]}, {"english": [Fate.NOT_ENGLISH]}
+    filters = {"english": [Fate.NOT_ENGLISH], "bad_words": [Fate.BAD_WORD]}
     if recipe.filter_before_dedup:
-        dedup = {"dedup": [Fate.TOO_SHORT_AFTER_DEDUP, Fate.NOT_ENGLISH_AFTER_DEDUP]}
-        return first | bad_words | english | dedup
-    return first | {"dedup": [Fate.TOO_SHORT_AFTER_DEDUP]} | english | bad_words
+        return first | filters | {"dedup": [Fate.TOO_SHORT_AFTER_DEDUP, Fate.NOT_ENGLISH_AFTER_DEDUP]}
+    return first | {"dedup": [Fate.TOO_SHORT_AFTER_DEDUP]} | filters

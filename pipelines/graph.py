@@ -26,7 +26,7 @@ class RunStage(beam.DoFn):
 
 
 def build_from_tasks(tasks: beam.PCollection, run: Callable[[str], beam.DoFn] = RunStage) -> beam.PCollection:
-    """From packed tasks to shard records."""
+    """From packed tasks to pickled shard records."""
 
     def stage(name: str) -> beam.PTransform:
         return "Gather" >> beam.GroupByKey() | "Run" >> beam.ParDo(run(name)).with_output_types(Message)
@@ -39,7 +39,6 @@ def build_from_tasks(tasks: beam.PCollection, run: Callable[[str], beam.DoFn] = 
         | "DedupText" >> stage("choose")
         | "Finish" >> stage("finish")
         | "Commit" >> stage("commit")
-        | "ShardRecords" >> beam.Map(lambda message: pickle.loads(message[1])).with_output_types(Shard)
     )
 
 
@@ -74,14 +73,19 @@ class BuildCorpus(beam.PTransform):
             | "ListPaths" >> beam.combiners.ToList()
             | "Plan" >> beam.FlatMap(_plan, self.settings).with_output_types(Message)
         )
-        shards = build_from_tasks(tasks)
+        shards = build_from_tasks(tasks) | "ShardRecords" >> beam.MapTuple(_shard_record)
         if self.allow_damaged:
             return shards
         return shards | "RefuseDamage" >> beam.ParDo(_RefuseDamage(self.settings)).with_output_types(Shard)
 
 
-def _plan(paths: list[PathLike], settings: Settings) -> Mail:
+def _plan(paths: list[Any], settings: Settings) -> Mail:
     return address_tasks(plan_tasks(settings.find_sources(paths), settings, min_partitions=16))
+
+
+def _shard_record(_key: int, message: bytes) -> Shard:
+    shard: Shard = pickle.loads(message)
+    return shard
 
 
 class _RefuseDamage(beam.DoFn):

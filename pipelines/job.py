@@ -47,7 +47,7 @@ class Settings:
 
     def find_sources(self, inputs: Iterable[PathLike]) -> list[Source]:
         ours = [self.output, self.output / "train", self.output / "validation", self.staging]
-        return find_sources(map(os.fspath, inputs), [os.path.realpath(str(folder)) for folder in ours])
+        return find_sources(inputs, [os.path.realpath(str(folder)) for folder in ours])
 
     def scan_ids(self, sources: Iterable[Source]) -> list[str]:
         """Each names one input and all that shapes its scan, and nothing else."""

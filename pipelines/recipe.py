@@ -109,7 +109,7 @@ class Recipe:
     def __post_init__(self) -> None:
         for name, field in FIELDS.items():
             value, kind = getattr(self, name), field.metadata["kind"]
-            held = tuple(value) if isinstance(value, list) else value
+            held: Any = tuple(value) if isinstance(value, list) else value
             if not kind.accepts(held):
                 raise UsageError(f"Recipe field {name} must be {kind.name}, not {value!r:.80}.")
             object.__setattr__(self, name, float(held) if kind is SHARE else held)

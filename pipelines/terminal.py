@@ -25,19 +25,18 @@ def print_outcome(manifest: Manifest, output: str, seconds: float) -> None:
     say(
         *(f"{label:<40} {pages:>{width}} {share:>7}" for label, pages, share in rows), "", *_remarks(manifest)
     )
-    read, size = sum(file.inflated_bytes for file in manifest.inputs), sum(s.bytes for s in manifest.shards)
+    read = sum(file.inflated_bytes for file in manifest.inputs) / 1e6
+    size = sum(shard.bytes for shard in manifest.shards) / 1e6
     files = f"{len(manifest.inputs):,} file{'s' * (len(manifest.inputs) != 1)}"
-    say(
-        f"Built {output} ({size / 1e6:,.1f} MB) from {files} ({read / 1e6:,.1f} MB inflated) in {seconds:,.1f} s."
-    )
+    say(f"Built {output} ({size:,.2f} MB) from {files} ({read:,.1f} MB inflated) in {seconds:,.1f} s.")
 
 
 def print_damage(manifest: Manifest, allowed: bool) -> None:
     lines = [line for file in manifest.damaged_inputs for line in file.describe_damage()]
     more = ["manifest.json lists more."] if len(lines) > MAX_DAMAGE_LINES else []
     advice = (
-        f"Damage in {len(manifest.damaged_inputs):,} of {len(manifest.inputs):,} files. Every whole record was used. "
-        "Download them again and rerun with --overwrite, which scans only those"
+        f"Damage in {len(manifest.damaged_inputs):,} of {len(manifest.inputs):,} files. "
+        "Every whole record was used. Download them again and rerun with --overwrite, which scans only those"
         f"{'' if allowed else ', or accept this with --allow-damaged'}."
     )
     sys.stdout.flush()

@@ -2,9 +2,9 @@
 
 import dataclasses
 import datetime
-import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import apache_beam as beam
 import numpy as np
@@ -14,7 +14,6 @@ from .crawl.inputs import Source, find_sources
 from .crawl.pages import read_pages, summarize
 from .crawl.records import ReadLog
 from .fates import Fate
-from .job import PathLike
 from .recipe import Recipe
 from .recipe_files import RecipeLike, load_recipe
 from .rules.language import judge_english
@@ -77,8 +76,8 @@ def _batch() -> beam.PTransform:
     return beam.BatchElements(BATCH_CHARS, BATCH_CHARS, element_size_fn=lambda page: len(page.text) + 100)
 
 
-def _find_files(paths: list[PathLike]) -> list[Source]:
-    return find_sources(map(os.fspath, paths)) if paths else []
+def _find_files(paths: list[Any]) -> list[Source]:
+    return find_sources(paths) if paths else []
 
 
 def _read(source: Source, recipe: Recipe, allow_damaged: bool) -> Iterator[Page]:

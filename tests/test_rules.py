@@ -18,8 +18,8 @@ from c4forge.pipelines.fates import Fate, Verdict
 from c4forge.pipelines.rules.bad_words import find_bad_words
 from c4forge.pipelines.rules.language import judge_english, language_names, language_probabilities
 from c4forge.pipelines.rules.language_profiles import load_profiles
-from c4forge.pipelines.rules.phrases import lower_case
 from c4forge.pipelines.rules.lines import clean_pages
+from c4forge.pipelines.rules.phrases import lower_case
 from c4forge.pipelines.rules.sentences import count_sentences, split_sentences
 from c4forge.pipelines.rules.tidy import tidy_pages
 from c4forge.pipelines.rules.urls import normalize_urls

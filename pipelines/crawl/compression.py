@@ -68,7 +68,7 @@ class _Window:
 
 
 _NOT_PADDING = re.compile(rb"[^\0\r\n]")
-_FAULTS = (isal_zlib.error, zstandard.ZstdError)
+_FAULTS: tuple[Any, ...] = (isal_zlib.error, zstandard.ZstdError)
 
 
 def _codec_of(head: bytes) -> Codec | None:

@@ -4,10 +4,11 @@ import collections
 import dataclasses
 import glob
 import hashlib
+import io
 import os
 import stat
 from collections.abc import Collection, Iterable, Iterator
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from ..errors import UsageError
 from .compression import looks_like_archive
@@ -28,12 +29,12 @@ class Source:
             raise UsageError(f"Cannot read {self.location}: {error.strerror}.") from None
 
 
-def find_sources(inputs: Iterable[str], skip: Collection[str] = ()) -> list[Source]:
+def find_sources(inputs: Iterable[str | os.PathLike[str]], skip: Collection[str] = ()) -> list[Source]:
     """Each file once, in an order that depends neither on the arguments' order nor on where files lie.
 
     The folders in `skip` are left out where a folder or a glob takes them in.
     """
-    named = [path for argument in inputs for path in _expand(argument, skip)]
+    named = [path for argument in inputs for path in _expand(os.fspath(argument), skip)]
     if not named:
         raise UsageError("There is no input. Name a WET file, a folder or a glob.")
     sources: dict[tuple[int, int], Source] = {}
@@ -106,4 +107,4 @@ def _status(path: str) -> os.stat_result:
 
 def _content_hash(source: Source) -> str:
     with source.open() as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()

@@ -13,7 +13,7 @@ from ..fates import Fate
 from ..recipe import Recipe
 from ..rules.tidy import tidy_pages
 from ..text.kernel import Ints
-from ..text.texts import Texts
+from ..text.texts import Texts, arrow_numbers
 from .inputs import Source
 from .records import ReadLog, RecordReader, Records
 
@@ -34,7 +34,7 @@ class Pages:
 
     def timestamps(self, chosen: Ints) -> pa.TimestampArray:
         times = self.times[chosen]
-        return pa.array(times, pa.timestamp("us", "UTC"), mask=times == UNDATED)
+        return arrow_numbers(times, pa.timestamp("us", "UTC"), valid=times != UNDATED)
 
 
 def read_pages(

@@ -38,7 +38,7 @@ def hash_runs(texts: Texts, recipe: Recipe) -> tuple[Words, Ints, Ints]:
     pages = np.repeat(np.arange(texts.size), runs)
     positions = np.arange(len(pages)) - (np.cumsum(runs) - runs)[pages]
     starts = firsts[pages] + positions
-    return hash_all(Texts(forms, offsets[starts], offsets[starts + length]).views()), pages, positions
+    return hash_all(Texts(forms, offsets[starts], offsets[starts + length]).pieces()), pages, positions
 
 
 def cut_runs(texts: Texts, pages: Ints, positions: Ints, recipe: Recipe) -> tuple[Texts, Ints, Ints]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..text.kernel import Ints, Words, inlined, kernel
+from ..text.kernel import Ints, Words, inlined, kernel, signed
 from ..text.texts import ints
 from .keys import LOSER, Rows, make_rows, pick_rows, places
 
@@ -54,7 +54,7 @@ def _find_winners(hashes: Words, ranks: Words, slots: Ints, winner_of: Ints) -> 
     last = len(slots) - 1
     for key in range(len(hashes)):
         # The first word of the hash chose the partition, so the second chooses the slot.
-        slot = np.int64(hashes[key, 1]) & last
+        slot = signed(hashes[key, 1]) & last
         while slots[slot] >= 0 and not _same(hashes, slots[slot], key):
             slot = (slot + 1) & last
         if slots[slot] < 0 or _precedes(ranks, key, slots[slot]):

@@ -18,7 +18,7 @@ def find_bad_words(texts: Texts, recipe: Recipe) -> Ints:
     found = np.full(texts.size, -1, np.int64)
     if words := _word_list(recipe):
         lowered = lower_case(texts)
-        for hits in find_phrases(lowered, words):
+        for hits in find_phrases(lowered, words, overlapping=True):
             _keep_whole_words(lowered, hits, np.searchsorted(lowered.ends, hits[:, 2]), found)
     return found
 

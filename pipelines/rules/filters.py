@@ -1,4 +1,4 @@
-"""The two checks of a whole page, English and bad words, in the recipe's order."""
+"""The two checks of a whole page: English, then bad words."""
 
 import numpy as np
 
@@ -17,19 +17,10 @@ def filter_pages(texts: Texts, fates: Ints, recipe: Recipe) -> Ints:
     """
     details = np.zeros(texts.size, np.int64)
 
-    def check_bad_words() -> None:
-        kept = np.flatnonzero(fates == Fate.KEPT)
-        found = find_bad_words(texts.take(kept), recipe)
-        failed = kept[found >= 0]
-        fates[failed], details[failed] = Fate.BAD_WORD, found[found >= 0]
-
-    def check_english() -> None:
-        kept = np.flatnonzero(fates == Fate.KEPT)
-        passed, languages = judge_english(texts.take(kept), recipe)
-        failed = kept[~passed]
-        fates[failed], details[failed] = Fate.NOT_ENGLISH, languages[~passed]
-
-    checks = [check_bad_words, check_english]
-    for check in checks if recipe.filter_before_dedup else reversed(checks):
-        check()
+    kept = np.flatnonzero(fates == Fate.KEPT)
+    passed, languages = judge_english(texts.take(kept), recipe)
+    fates[kept[~passed]], details[kept[~passed]] = Fate.NOT_ENGLISH, languages[~passed]
+    kept = kept[passed]
+    words = find_bad_words(texts.take(kept), recipe)
+    fates[kept[words >= 0]], details[kept[words >= 0]] = Fate.BAD_WORD, words[words >= 0]
     return details

@@ -6,9 +6,10 @@ import math
 import numpy as np
 
 from ..recipe import Recipe
-from ..text.kernel import Bytes, Floats, Ints, Mask, helper, inlined, kernel
+from ..text.kernel import Floats, Ints, Mask, helper, inlined, kernel
+from ..text.simd import prefetch
 from ..text.texts import Texts
-from .language_features import MAX_CHARS, Numbers, find_grams
+from .language_features import DRAWS_PER_CHECK, Features, find_grams, name_gram, room_for_features
 from .language_profiles import Profiles, load_profiles, profile_paths
 
 _TRIALS, _MAX_DRAWS, _CONVERGED = 7, 1000, 0.99999
@@ -26,18 +27,20 @@ def judge_english(texts: Texts, recipe: Recipe) -> tuple[Mask, Ints]:
     english = language_names().index("en")
     if not recipe.english_only:
         return np.ones(texts.size, np.bool_), np.full(texts.size, english)
-    found = language_probabilities(texts)
+    found = language_probabilities(texts, recipe.min_english_probability)
     languages = np.where(found.any(axis=1), found.argmax(axis=1), found.shape[1])
     return (languages == english) & (found[:, english] >= recipe.min_english_probability), languages
 
 
-def language_probabilities(texts: Texts) -> Floats:
-    """By text and language. All zero for a text with no features."""
+def language_probabilities(texts: Texts, english_needed: float = 0.0) -> Floats:
+    """By text and language. All zero for a text with no features.
+
+    Trials stop, and the sums stay partial, once English cannot reach the probability that it needs.
+    """
     profiles = load_profiles()
-    languages = profiles.frequencies.shape[1]
-    found, scratch = np.zeros((texts.size, languages)), np.empty(texts.lengths.max(initial=0), np.uint8)
-    chars, grams = np.empty(MAX_CHARS + 1, np.int32), np.empty(3 * MAX_CHARS + 1, np.int32)
-    _detect(texts, profiles, scratch, chars, grams, np.empty(languages), found)
+    found = np.zeros((texts.size, profiles.counts.shape[1]))
+    features, english = room_for_features(texts.lengths.max(initial=0)), language_names().index("en")
+    _detect(texts, profiles, features, english, english_needed - 1e-9, np.empty(found.shape[1]), found)
     return found
 
 
@@ -45,47 +48,53 @@ def language_probabilities(texts: Texts) -> Floats:
 def _detect(
     texts: Texts,
     profiles: Profiles,
-    scratch: Bytes,
-    chars: Numbers,
-    grams: Numbers,
-    trial: Floats,
+    features: Features,
+    english: int,
+    needed: float,
+    odds: Floats,
     found: Floats,
 ) -> None:
     for text in range(len(found)):
-        count = find_grams(texts.data, texts.starts[text], texts.ends[text], profiles, scratch, chars, grams)
-        if count:
-            _average_trials(grams[:count], profiles, trial, found[text])
+        grams = find_grams(texts.data, texts.starts[text], texts.ends[text], profiles, features)
+        drawn, noise, spare = 0, 0.0, 0.0
+        for trial in range(_TRIALS if grams else 0):
+            if trial % 2:
+                noise = spare
+            else:
+                noise, spare = _two_gaussians(profiles.random_words, drawn)
+                drawn += 4
+            drawn = _run_trial(features, grams, profiles, _ALPHA + noise * _ALPHA_WIDTH, drawn, odds)
+            for language in range(len(odds)):
+                found[text, language] += odds[language] / _TRIALS
+            if found[text, english] + (_TRIALS - 1 - trial) / _TRIALS < needed:
+                break
 
 
 @helper
-def _average_trials(grams: Numbers, profiles: Profiles, trial: Floats, average: Floats) -> None:
-    drawn, noise, spare = 0, 0.0, 0.0
-    for number in range(_TRIALS):
-        if number % 2:
-            noise = spare
-        else:
-            noise, spare = _two_gaussians(profiles.random_words, drawn)
-            drawn += 4
-        drawn = _run_trial(grams, profiles, (_ALPHA + noise * _ALPHA_WIDTH) / _BASE_FREQUENCY, drawn, trial)
-        for language in range(len(trial)):
-            average[language] += trial[language] / _TRIALS
-
-
-@helper
-def _run_trial(grams: Numbers, profiles: Profiles, smoothing: float, drawn: int, odds: Floats) -> int:
+def _run_trial(
+    features: Features, grams: int, profiles: Profiles, alpha: float, drawn: int, odds: Floats
+) -> int:
     """Multiplies in random n-grams until one language stands out. Returns the place in the random stream."""
     for language in range(len(odds)):
         odds[language] = 1.0 / len(odds)
-    unused_bits = 32 - math.frexp(float(len(grams)))[1]
-    for draw in range(_MAX_DRAWS + 1):
-        # As `random.choice` does: take as many bits as the length has, until they are below it.
-        while profiles.random_words[drawn] >> unused_bits >= len(grams):
-            drawn += 1
-        frequencies = profiles.frequencies[grams[profiles.random_words[drawn] >> unused_bits]]
-        drawn += 1
-        for language in range(len(odds)):
-            odds[language] *= smoothing + frequencies[language]
-        if draw % 5 == 0 and _normalize(odds) > _CONVERGED:
+    smoothing, unused_bits = alpha / _BASE_FREQUENCY, 32 - math.frexp(float(grams))[1]
+    rows, lengths = features.drawn[0], features.drawn[1]
+    for done in range(0, _MAX_DRAWS + 1, DRAWS_PER_CHECK):
+        # Drawing all that come before the next check lets their rows be fetched from memory together.
+        count = DRAWS_PER_CHECK if done else 1
+        for i in range(count):
+            # As `random.choice` does: take as many bits as the count has, until they are below it.
+            while profiles.random_words[drawn] >> unused_bits >= grams:
+                drawn += 1
+            rows[i], drawn = profiles.random_words[drawn] >> unused_bits, drawn + 1
+        for i in range(count):
+            rows[i], lengths[i] = name_gram(features, rows[i], profiles)
+            prefetch(profiles.counts[rows[i]])
+        for i in range(count):
+            counts, totals = profiles.counts[rows[i]], profiles.totals[lengths[i]]
+            for language in range(len(odds)):
+                odds[language] *= smoothing + counts[language] / totals[language]
+        if _normalize(odds) > _CONVERGED:
             break
     return drawn
 

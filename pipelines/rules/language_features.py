@@ -1,44 +1,90 @@
 """The n-grams that langdetect 1.0.9 sees in a text."""
 
 import string
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..text.kernel import Bytes, Mask, helper, inlined
-from ..text.simd import append, find
+from ..text.kernel import Bytes, Ints, Mask, helper, inlined, signed
+from ..text.simd import BLOCK, append, between, find, lowest_bit
 from ..text.table import look_up
 from ..text.texts import BLANK, among, as_array, char_set
-from ..text.unicode import UPPER, char_at, has
+from ..text.unicode import UPPER, byte_at, char_at, has
 from .language_profiles import (
     BLANK_SYMBOL,
     NO_SYMBOL,
     SMALL_BITS,
+    SYMBOL_BITS,
     UNKNOWN_SYMBOL,
     VIETNAMESE_MARKS,
     Profiles,
     gram_key,
+    known_lengths,
 )
 
 Numbers = NDArray[np.int32]
 
-MAX_CHARS = 10_000
+MAX_CHARS, DRAWS_PER_CHECK = 10_000, 5
 _ALPHANUMERIC = string.ascii_letters + string.digits
 _IN_URLS = char_set(_ALPHANUMERIC + "-_.?&~;+=/#")
 _IN_LABELS, _IN_ADDRESSES = char_set(_ALPHANUMERIC + "-_"), char_set(_ALPHANUMERIC + "-_.")
 _HTTP = as_array(b"http")
 _COLON, _SLASH, _AT, _SECURE, _FIRST_LATIN, _LAST_LATIN = b":/@sAz"
+_LEAD = 2
+_BITS_SET = np.array([bits.bit_count() for bits in range(8)])
 _FIRST_MARK = VIETNAMESE_MARKS.start
 
 
+class Features(NamedTuple):
+    """Room for one text. Few n-grams are ever drawn, so each is noted by its place and named on demand."""
+
+    text: Bytes
+    # Characters, which then become their symbols. Two blanks stand before them.
+    chars: Numbers
+    # For each known n-gram, in order, the place in `chars` at which it ends.
+    places: NDArray[np.int16]
+    drawn: Ints
+
+
+def room_for_features(longest: int) -> Features:
+    chars = np.full(_LEAD + MAX_CHARS + 1, BLANK_SYMBOL, np.int32)
+    return Features(
+        np.empty(longest, np.uint8),
+        chars,
+        np.empty(3 * MAX_CHARS + 3, np.int16),
+        np.empty((2, DRAWS_PER_CHECK), np.int64),
+    )
+
+
 @helper
-def find_grams(
-    data: Bytes, start: int, end: int, profiles: Profiles, scratch: Bytes, chars: Numbers, grams: Numbers
-) -> int:
-    """Fills `grams` with the numbers of the text's known n-grams, in order, and returns how many."""
-    size = _blank_addresses(scratch, _blank_urls(scratch, data, start, end))
-    count = _decode(scratch, size, profiles, chars)
-    return _number_grams(chars, _drop_stray_latin(chars, count), profiles, grams)
+def find_grams(data: Bytes, start: int, end: int, profiles: Profiles, features: Features) -> int:
+    """Notes the text's known n-grams, and returns how many there are."""
+    size = _blank_addresses(features.text, _blank_urls(features.text, data, start, end))
+    chars = features.chars[_LEAD:]
+    count = _drop_stray_latin(chars, _decode(features.text, size, profiles, chars))
+    return _note_grams(features, count, profiles)
+
+
+@inlined
+def name_gram(features: Features, which: int, profiles: Profiles) -> tuple[int, int]:
+    """The number of one of the noted n-grams, and its length less one."""
+    places, symbols = features.places, features.chars
+    place, shorter = places[which], 0
+    while shorter < which and places[which - shorter - 1] == place:
+        shorter += 1
+    first, second, third = (
+        signed(symbols[place - 2]),
+        signed(symbols[place - 1]),
+        signed(symbols[place]),
+    )
+    lengths = _known_lengths(profiles, first, second, third)
+    for _ in range(shorter):
+        lengths &= lengths - 1
+    first, second = NO_SYMBOL if lengths & 0b011 else first, NO_SYMBOL if lengths & 0b001 else second
+    return look_up(profiles.grams, np.uint64(gram_key(first, second, third, SYMBOL_BITS))), lowest_bit(
+        lengths
+    )
 
 
 @inlined
@@ -94,6 +140,11 @@ def _decode(data: Bytes, end: int, profiles: Profiles, chars: Numbers) -> int:
     marks, letters = profiles.composed.shape
     count = at = last = 0
     while at < end and count <= MAX_CHARS:
+        if at + BLOCK <= end and count + BLOCK <= MAX_CHARS and not between(data, at, 0x80, 0xFF):
+            for i in range(BLOCK):
+                chars[np.uint64(count + i)] = data[np.uint64(at + i)]
+            count, at, last = count + BLOCK, at + BLOCK, byte_at(data, at + BLOCK - 1)
+            continue
         code, at = char_at(data, at)
         if 0 <= code - _FIRST_MARK < marks and last < letters and profiles.composed[code - _FIRST_MARK, last]:
             chars[count - 1] = profiles.composed[code - _FIRST_MARK, last]
@@ -120,32 +171,26 @@ def _drop_stray_latin(chars: Numbers, count: int) -> int:
 
 
 @helper
-def _number_grams(chars: Numbers, count: int, profiles: Profiles, grams: Numbers) -> int:
-    """No n-gram reaches back past a blank, and a word in capitals gives none after its first letter."""
-    size, first, second, was_upper = 0, NO_SYMBOL, BLANK_SYMBOL, 0
-    for i in range(count):
-        code = chars[i]
-        entry = profiles.symbols[code] if code < 0x10000 else 2 * UNKNOWN_SYMBOL + has(code, UPPER)
-        third, is_upper = np.int64(entry) >> 1, np.int64(entry) & 1
-        is_in_word = second != BLANK_SYMBOL
-        counts = (is_in_word | (third != BLANK_SYMBOL)) & (is_upper & was_upper == 0)
-        size = _append_gram(grams, size, _gram(profiles, NO_SYMBOL, NO_SYMBOL, third), counts)
-        size = _append_gram(grams, size, _gram(profiles, NO_SYMBOL, second, third), counts)
-        size = _append_gram(grams, size, _gram(profiles, first, second, third), counts & is_in_word)
+def _note_grams(features: Features, count: int, profiles: Profiles) -> int:
+    """A word in capitals gives no n-grams after its first letter."""
+    chars, places = features.chars, features.places
+    size, first, second, was_upper = 0, BLANK_SYMBOL, BLANK_SYMBOL, 0
+    for place in range(_LEAD, _LEAD + count):
+        code = chars[np.uint64(place)]
+        entry = profiles.symbols[np.uint64(code)] if code < 0x10000 else 2 * UNKNOWN_SYMBOL + has(code, UPPER)
+        third, is_upper = signed(entry) >> 1, signed(entry) & 1
+        chars[np.uint64(place)] = third
+        # Three are written however many count: a branch here could not be predicted.
+        for i in range(3):
+            places[np.uint64(size + i)] = place
+        size += _BITS_SET[_known_lengths(profiles, first, second, third)] * (1 - (is_upper & was_upper))
         first, second, was_upper = second, third, is_upper
     return size
 
 
 @inlined
-def _gram(profiles: Profiles, first: int, second: int, third: int) -> int:
+def _known_lengths(profiles: Profiles, first: int, second: int, third: int) -> int:
+    """A bit for each of the n-grams that end with `third`, shortest first, that some profile has."""
     if first | second | third < 1 << SMALL_BITS:
-        number: int = profiles.small_grams[np.uint64(gram_key(first, second, third, SMALL_BITS))]
-        return number
-    return look_up(profiles.grams, np.uint64(gram_key(first, second, third, 16)))
-
-
-@inlined
-def _append_gram(grams: Numbers, size: int, number: int, counts: bool) -> int:
-    # Written whether or not it counts: a branch here could not be predicted.
-    grams[np.uint64(size)] = number
-    return size + (counts & (number != 0))
+        return signed(profiles.small_lengths[np.uint64(gram_key(first, second, third, SMALL_BITS))])
+    return known_lengths(profiles.grams, first, second, third)

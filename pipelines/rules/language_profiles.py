@@ -4,6 +4,7 @@ import functools
 import importlib.util
 import json
 import random
+from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,12 +13,12 @@ from numpy.typing import NDArray
 
 from ..package import cache_folder
 from ..storage import Folder
-from ..text.kernel import Floats, Ints, Words, inlined
-from ..text.table import make_table
+from ..text.kernel import Bytes, Floats, Ints, Words, helper, inlined, kernel
+from ..text.table import look_up, make_table
 
 # A symbol is a character as langdetect normalises it. ASCII's come first, and all fit SMALL_BITS.
 NO_SYMBOL, BLANK_SYMBOL, UNKNOWN_SYMBOL = range(3)
-SMALL_BITS = 6
+SYMBOL_BITS, SMALL_BITS = 16, 6
 # Enough for seven trials of 1,001 draws, even if half of all words are rejected.
 _RANDOM_WORDS = 2**15
 VIETNAMESE_MARKS = range(0x300, 0x324)
@@ -26,11 +27,14 @@ VIETNAMESE_MARKS = range(0x300, 0x324)
 class Profiles(NamedTuple):
     # By code point of the basic plane: twice its symbol, plus one if that is upper case.
     symbols: NDArray[np.uint16]
-    # The number of an n-gram, or 0: directly for small symbols, and in a hash table for all.
-    small_grams: NDArray[np.int32]
+    # The number of each n-gram, by its key.
     grams: Words
-    # By n-gram and language.
-    frequencies: Floats
+    # `known_lengths` for each three small symbols.
+    small_lengths: Bytes
+    # How often each language had each n-gram, and how many it had of each length. These take half
+    # the room of their quotients, and fetching a row costs more than dividing it.
+    counts: NDArray[np.int32]
+    totals: Floats
     # By Vietnamese mark and letter: the one character that they make, or 0.
     composed: NDArray[np.uint16]
     # What `random.Random(0)` draws.
@@ -40,6 +44,25 @@ class Profiles(NamedTuple):
 @inlined
 def gram_key(first: int, second: int, third: int, bits: int) -> int:
     return (first << bits | second) << bits | third
+
+
+@helper
+def known_lengths(grams: Words, first: int, second: int, third: int) -> int:
+    """No n-gram reaches back past a blank, and a second blank adds none."""
+    single = look_up(grams, np.uint64(third)) != 0
+    pair = look_up(grams, np.uint64(gram_key(NO_SYMBOL, second, third, SYMBOL_BITS))) != 0
+    if second == BLANK_SYMBOL:
+        return single + 2 * (pair and third != BLANK_SYMBOL)
+    return (
+        single + 2 * pair + 4 * (look_up(grams, np.uint64(gram_key(first, second, third, SYMBOL_BITS))) != 0)
+    )
+
+
+@kernel
+def _tabulate_small(grams: Words, lengths: Bytes) -> None:
+    last = (1 << SMALL_BITS) - 1
+    for key in range(len(lengths)):
+        lengths[key] = known_lengths(grams, key >> 2 * SMALL_BITS, key >> SMALL_BITS & last, key & last)
 
 
 @functools.cache
@@ -58,7 +81,8 @@ def load_profiles() -> Profiles:
         return _make_profiles()
     names = [f"language-{field}.npy" for field in Profiles._fields]
     if not all((folder / name).exists() for name in names):
-        for name, array in zip(names, _make_profiles(), strict=True):
+        arrays: tuple[Any, ...] = _make_profiles()
+        for name, array in zip(names, arrays, strict=True):
             with Folder(str(folder)).create(name, durable=True) as file:
                 np.save(file, array)
     return Profiles(*(np.asarray(np.load(folder / name, mmap_mode="r")) for name in names))
@@ -68,12 +92,19 @@ def _make_profiles() -> Profiles:
     from langdetect.utils.ngram import NGram
 
     profiles = [json.loads(path.read_bytes()) for path in profile_paths()]
-    grams = sorted({gram for profile in profiles for gram in profile["freq"] if 1 <= len(gram) <= 3} - {" "})
+    # The commonest n-grams come first, so that the rows in use lie close together.
+    weights: Counter[str] = Counter()
+    for profile in profiles:
+        weights.update(
+            {gram: 10**9 * n // profile["n_words"][len(gram) - 1] for gram, n in profile["freq"].items()}
+        )
+    grams = [gram for gram, _ in weights.most_common() if gram != " "]
     number_of = {gram: number for number, gram in enumerate(grams, 1)}
-    frequencies = np.zeros((len(grams) + 1, len(profiles)))
+    counts = np.zeros((len(grams) + 1, len(profiles)), np.int32)
     for language, profile in enumerate(profiles):
         for gram in profile["freq"].keys() & number_of.keys():
-            frequencies[number_of[gram], language] = profile["freq"][gram] / profile["n_words"][len(gram) - 1]
+            counts[number_of[gram], language] = profile["freq"][gram]
+    totals = np.array([profile["n_words"] for profile in profiles], np.float64).T.copy()
 
     chars = sorted(
         {*"".join(grams)} - {" "}, key=lambda char: (not (char.isascii() and char.isalpha()), char)
@@ -84,15 +115,15 @@ def _make_profiles() -> Profiles:
         [2 * symbol_of.get(char, UNKNOWN_SYMBOL) + char.isupper() for char in normal], np.uint16
     )
 
-    spelled = np.array([[NO_SYMBOL] * (3 - len(gram)) + [symbol_of[char] for char in gram] for gram in grams])
-    numbers, is_small = np.arange(1, len(grams) + 1), spelled.max(axis=1) < 1 << SMALL_BITS
-    small_grams = np.zeros(1 << 3 * SMALL_BITS, np.int32)
-    small_grams[gram_key(*spelled[is_small].T, SMALL_BITS)] = numbers[is_small]
-    table = make_table(gram_key(*spelled.T, 16).astype(np.uint64), numbers)
+    spelled = ([NO_SYMBOL, NO_SYMBOL, *map(symbol_of.__getitem__, gram)][-3:] for gram in grams)
+    keys = [gram_key(first, second, third, SYMBOL_BITS) for first, second, third in spelled]
+    table = make_table(np.array(keys, np.uint64), np.arange(1, len(grams) + 1))
+    small_lengths = np.empty(1 << 3 * SMALL_BITS, np.uint8)
+    _tabulate_small(table, small_lengths)
 
     stream = random.Random(0)
     random_words = np.array([stream.getrandbits(32) for _ in range(_RANDOM_WORDS)], np.int64)
-    return Profiles(symbols, small_grams, table, frequencies, _compositions(NGram), random_words)
+    return Profiles(symbols, table, small_lengths, counts, totals, _compositions(NGram), random_words)
 
 
 def _compositions(ngram: Any) -> NDArray[np.uint16]:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..fates import Fate, Verdict
-from ..recipe import Phrases, Recipe
+from ..recipe import Recipe
 from ..text.kernel import Bytes, Ints, Mask, Words, helper, inlined, kernel
 from ..text.simd import BLOCK, append, between, equal, lowest_bit
-from ..text.texts import CR, LF, Texts, ends_with, frozen, ints, phrases, prefix_length
+from ..text.texts import BLANK, CR, LF, Texts, ends_with, frozen, ints, phrases, prefix_length
 from ..text.unicode import DIGIT, LINE_BREAK, SPACE, char_at, count_chars, has, skip, skip_others, strip
 from .phrases import find_phrases, lower_case
 from .punkt import punkt_words
@@ -63,21 +63,16 @@ def _lines_of_prose(pages: Texts, recipe: Recipe, line_counts: Ints) -> tuple[Te
 
 def _judge_phrases(lines: Texts, recipe: Recipe) -> Ints:
     verdicts, lowered = np.full(lines.size, Verdict.KEPT, np.int64), lower_case(lines)
-    listed, verdict_of = _phrases(recipe)
-    for hits in find_phrases(lowered, listed):
-        np.minimum.at(verdicts, np.searchsorted(lowered.ends, hits[:, 2]), verdict_of[hits[:, 0]])
+    # From the last rule to the first, so that the first has the last word.
+    for verdict, listed in (
+        (Verdict.POLICY, recipe.policy_phrases),
+        (Verdict.CODE, recipe.code_marks),
+        (Verdict.SCRIPT, recipe.script_phrases),
+        (Verdict.PLACEHOLDER, recipe.placeholder_phrases),
+    ):
+        for hits in find_phrases(lowered, listed):
+            verdicts[np.searchsorted(lowered.ends, hits[:, 2])] = verdict
     return verdicts
-
-
-@functools.lru_cache(16)
-def _phrases(recipe: Recipe) -> tuple[Phrases, Ints]:
-    lists = {
-        Verdict.PLACEHOLDER: recipe.placeholder_phrases,
-        Verdict.SCRIPT: recipe.script_phrases,
-        Verdict.CODE: recipe.code_marks,
-        Verdict.POLICY: recipe.policy_phrases,
-    }
-    return sum(lists.values(), ()), np.repeat(list(lists), [len(listed) for listed in lists.values()])
 
 
 @functools.lru_cache(16)
@@ -162,6 +157,13 @@ def _find_line_break(data: Bytes, start: int, end: int) -> tuple[int, int]:
 @helper
 def _has_long_word(data: Bytes, at: int, end: int, max_chars: int) -> bool:
     while end - at > max_chars:
+        # No word that ends at a blank within reach is too long, so leap to the last such blank.
+        blank = at + max_chars
+        while blank > max(at, at + max_chars - BLOCK) and data[blank] != BLANK:
+            blank -= 1
+        if data[blank] == BLANK:
+            at = blank + 1
+            continue
         word_end = skip_others(data, at, end, SPACE)
         if word_end - at > max_chars and count_chars(data, at, word_end) > max_chars:
             return True

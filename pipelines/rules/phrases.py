@@ -1,10 +1,11 @@
 """Finds phrases in text, in any case."""
 
 import functools
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
-from ahocorasick_rs import BytesAhoCorasick, Implementation
+from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
 from ..recipe import Phrases
 from ..text.kernel import Bytes, Ints, kernel
@@ -24,22 +25,28 @@ def lower_case(texts: Texts) -> Texts:
     return Texts(frozen(out[:size]), starts, ends)
 
 
-def find_phrases(lowered: Texts, phrases: Phrases) -> Iterator[Ints]:
-    """Batches of hits, overlapping ones too. A hit is a row: the phrase's number, its start and its end."""
+def find_phrases(lowered: Texts, phrases: Phrases, overlapping: bool = False) -> Iterator[Ints]:
+    """Batches of hits. A hit is a row: the phrase's number, its start and its end.
+
+    Leaving out overlapping hits is several times faster, and still finds each text that has any.
+    """
     if not phrases:
         return
-    matcher, longest = _matcher(phrases)
+    matcher, longest = _matcher(phrases, overlapping)
     for at in range(0, len(lowered.data), _WINDOW):
         window = lowered.data[at : at + _WINDOW + longest].data
-        if hits := matcher.find_matches_as_indexes(window, overlapping=True):
-            yield np.array(hits, np.int64) + (0, at, at)  # noqa: RUF005
+        if hits := matcher.find_matches_as_indexes(window, overlapping=overlapping):
+            rows = np.fromiter(itertools.chain.from_iterable(hits), np.int64).reshape(-1, 3)
+            rows[:, 1:] += at
+            yield rows
 
 
-@functools.lru_cache(16)
-def _matcher(phrases: Phrases) -> tuple[BytesAhoCorasick, int]:
+@functools.lru_cache(32)
+def _matcher(phrases: Phrases, overlapping: bool) -> tuple[BytesAhoCorasick, int]:
     patterns = [phrase.lower().encode() for phrase in phrases]
-    kind = Implementation.DFA if sum(map(len, patterns)) <= _MAX_TABLE_BYTES else Implementation.ContiguousNFA
-    return BytesAhoCorasick(patterns, implementation=kind), max(map(len, patterns))
+    form = Implementation.DFA if sum(map(len, patterns)) <= _MAX_TABLE_BYTES else Implementation.ContiguousNFA
+    kind = MatchKind.Standard if overlapping else MatchKind.LeftmostFirst
+    return BytesAhoCorasick(patterns, kind, form), max(map(len, patterns))
 
 
 @kernel

@@ -60,7 +60,7 @@ def punkt_words() -> Words:
         return cells[::2], cells[1::2]
 
     seen, cases = columns("orthography")
-    entries = [
+    entries: list[tuple[Words, Any]] = [
         (hashes(seen), np.array(list(map(int, cases)))),
         (hashes(asset_lines("punkt/abbreviations.txt")), _ABBREVIATION),
         (hashes(asset_lines("punkt/sentence_starters.txt")), _STARTER),
@@ -214,7 +214,7 @@ def _word_ends(data: Bytes, at: int, end: int) -> bool:
 def _end_of_run(data: Bytes, start: int, end: int) -> int:
     """The end of a dash (--) or an ellipsis (.. or . . .) that begins here, or else `start`."""
     mark, at = data[start], start + 1
-    if mark != DOT and mark != HYPHEN:  # noqa: SIM109
+    if mark != DOT and mark != HYPHEN:
         return start
     while at < end and data[at] == mark:
         at += 1
@@ -231,7 +231,7 @@ def _end_of_run(data: Bytes, start: int, end: int) -> int:
 
 @helper
 def _skip_blank_lines(data: Bytes, line: int, end: int) -> int:
-    """Python takes U+001C to U+001F for spaces and NLTK's patterns do not, but for lines with nothing else."""
+    """U+001C to U+001F are tokens to NLTK, except on a line that holds nothing else."""
     at = line
     while at < end:
         code, at = char_at(data, at)

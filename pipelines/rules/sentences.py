@@ -78,7 +78,7 @@ def _split(
 def _next_piece(
     data: Bytes, start: int, end: int, mark: int, word: int, words: Words
 ) -> tuple[int, int, int, int]:
-    """Where the piece that begins here ends, where the next begins (or -1), and the mark and word to go on from."""
+    """Where this piece ends, where the next begins (or -1), and the mark and word to go on from."""
     while mark < end:
         next_mark = _find_mark(data, mark + 1, end)
         next_word = _word_start(data, word, mark, next_mark, end)
@@ -105,7 +105,7 @@ def _find_mark(data: Bytes, start: int, end: int) -> int:
             if after >= end:
                 return end
             if after < skip(data, after, end, PUNKT_SPACE) < end or among(char_at(data, after)[0], ENDS_WORD):
-                return after - 1
+                return int(after - 1)
             marks &= marks - 1
     return end
 

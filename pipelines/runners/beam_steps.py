@@ -3,7 +3,9 @@
 Beam's own parallel modes open ports on every interface and wait for ever on a dead worker.
 """
 
+import dataclasses
 import functools
+import itertools
 import queue
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
@@ -20,8 +22,23 @@ from ..stages import Mail
 from .display import Display
 from .pool import Pool
 
-# Beam pickles each DoFn even within one process, so they find their pool by its id.
-_RUNS: dict[int, tuple[Pool, Display]] = {}
+
+@dataclasses.dataclass
+class _Run:
+    pool: Pool
+    display: Display
+    # Beam's in-memory shuffle would hold each message five times over, so it carries tickets for them.
+    held: dict[bytes, bytes] = dataclasses.field(default_factory=dict)
+    tickets: Iterator[int] = dataclasses.field(default_factory=itertools.count)
+
+    def check_in(self, message: bytes) -> bytes:
+        ticket = next(self.tickets).to_bytes(8)
+        self.held[ticket] = message
+        return ticket
+
+
+# Beam pickles each DoFn even within one process, so they find their run by its id.
+_RUNS: dict[int, _Run] = {}
 
 
 class _RunStageInPool(beam.DoFn):
@@ -29,15 +46,17 @@ class _RunStageInPool(beam.DoFn):
         self.run_id, self.stage = run_id, stage
 
     def start_bundle(self) -> None:
-        self.pool, self.display = _RUNS[self.run_id]
+        self.run = _RUNS[self.run_id]
         self.answers: queue.SimpleQueue[Future[Mail]] = queue.SimpleQueue()
         self.running = 0
 
     def process(self, group: tuple[int, Iterable[bytes]]) -> Iterator[WindowedValue]:
-        future = self.pool.submit("stages:run_stage", self.stage, group[0], list(group[1]))
-        future.add_done_callback(self.answers.put)
+        key, messages = group[0], [self.run.held.pop(ticket) for ticket in group[1]]
+        self.run.pool.submit("stages:run_stage", self.stage, key, messages).add_done_callback(
+            self.answers.put
+        )
         self.running += 1
-        yield from self._collect(leave=2 * self.pool.size)
+        yield from self._collect(leave=2 * self.run.pool.size)
 
     def finish_bundle(self) -> Iterator[WindowedValue]:
         yield from self._collect(leave=0)
@@ -46,18 +65,18 @@ class _RunStageInPool(beam.DoFn):
         while self.running > leave:
             mail = self.answers.get().result()
             self.running -= 1
-            self.display.finish(self.stage)
-            yield from map(GlobalWindows.windowed_value, mail)
+            self.run.display.finish(self.stage)
+            for key, message in mail:
+                yield GlobalWindows.windowed_value((key, self.run.check_in(message)))
 
 
 def run_in_pool(tasks: list[Task], pool: Pool, display: Display) -> None:
-    _RUNS[id(pool)] = pool, display
+    run = _RUNS[id(pool)] = _Run(pool, display)
+    listed = [(key, run.check_in(message)) for key, message in address_tasks(tasks)]
     try:
         pipeline = beam.Pipeline(FnApiRunner(), PipelineOptions([], direct_running_mode="in_memory"))
-        listed = pipeline | "ListFiles" >> beam.Create(
-            address_tasks(tasks), reshuffle=False
-        ).with_output_types(Message)
-        build_from_tasks(listed, functools.partial(_RunStageInPool, id(pool)))
+        files = pipeline | "ListFiles" >> beam.Create(listed, reshuffle=False).with_output_types(Message)
+        build_from_tasks(files, functools.partial(_RunStageInPool, id(pool)))
         pipeline.run().wait_until_finish()
     except Exception:
         # Beam wraps the error in its own words.

@@ -9,8 +9,8 @@ from ..errors import UsageError
 from ..recipe import Recipe
 from .pool import Pool
 
-# Beam's in-memory shuffle holds a key about this many times over at its peak.
-COPIES = 3
+# Each key is held once, and a crawl full of repeats adds nearly as much in losers.
+COPIES = 2
 WORKER_BYTES = 400 * 10**6
 SAMPLED_FILES = 4
 
@@ -36,7 +36,7 @@ def check_keys_fit(sources: list[Source], recipe: Recipe, pool: Pool) -> None:
     needed = size * COPIES * key_bytes // max(read, 1)
     if needed > room:
         raise UsageError(
-            f"Deduplicating {size / 1e9:,.1f} GB of input needs about {needed / 1e9:,.1f} GB of memory, going by a "
-            f"sample, and this machine has {room / 1e9:,.1f} GB for it. Build from at most "
+            f"Deduplicating {size / 1e9:,.1f} GB of input needs about {needed / 1e9:,.1f} GB of memory, "
+            f"going by a sample, and this machine has {room / 1e9:,.1f} GB for it. Build from at most "
             f"{size * room / needed / 1e9:,.1f} GB, use a larger machine, or run BuildCorpus on a cluster."
         )

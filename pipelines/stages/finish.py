@@ -20,7 +20,7 @@ from ..rules.filters import filter_pages
 from ..rules.language import judge_english, language_names
 from ..rules.urls import is_validation
 from ..text.kernel import Ints
-from ..text.texts import Texts
+from ..text.texts import Texts, arrow_numbers, numpy_numbers
 from . import Mail
 from .key import is_newest, losers_among, staged_losers
 from .messages import Inbox
@@ -60,8 +60,8 @@ def _write(job: Job, shard: int, tasks: list[Task], inbox: Inbox) -> dict[str, o
             for documents in _documents(task, inbox.losers(task.number), tally):
                 held = is_validation(documents["url"].to_pylist(), job.recipe)
                 if held.any():
-                    hold_out(documents.filter(held))
-                    documents = documents.filter(~held)
+                    hold_out(_take(documents, np.flatnonzero(held)))
+                    documents = _take(documents, np.flatnonzero(~held))
                 train.add(documents)
     return {"shard": dataclasses.asdict(train.record()), "inputs": inputs, "tally": tally}
 
@@ -73,15 +73,15 @@ def _documents(task: Task, repeated_elsewhere: Rows, tally: Tally) -> Iterator[p
     ledger = scan.ledger().copy()
     ledger["fate"][recaptured["page"]], ledger["lines"][recaptured["page"]] = Fate.OLDER_CAPTURE, 0
     for survivors in scan.survivors():
-        pages = survivors["page"].to_numpy()
+        pages = numpy_numbers(survivors["page"])
         rows, cuts = np.flatnonzero(is_newest(pages, recaptured)), losers_among(pages, repeats)
         pages, texts = pages[rows], Texts.from_arrow(survivors["text"]).take(rows)
         texts, fates, details = _last_rules(texts, np.searchsorted(pages, cuts["page"]), cuts, recipe, tally)
         ledger["fate"][pages], ledger["detail"][pages] = fates, details
         kept = np.flatnonzero(fates == Fate.KEPT)
-        texts, facts = texts.take(kept), survivors.select(SCHEMA.names[1:]).take(rows[kept])
+        texts, facts = texts.take(kept), _take(survivors.select(SCHEMA.names[1:]), rows[kept])
         tally["text_bytes/written"] += texts.bytes
-        yield pa.record_batch([texts.to_arrow(), *facts.columns], schema=SCHEMA)
+        yield pa.RecordBatch.from_arrays([texts.to_arrow(), *facts.columns], schema=SCHEMA)
     _count(ledger, tally)
 
 
@@ -100,6 +100,10 @@ def _last_rules(
     passed, details[changed] = judge_english(texts.take(changed), recipe)
     fates[changed[~passed]] = Fate.NOT_ENGLISH_AFTER_DEDUP
     return texts, fates, details
+
+
+def _take(batch: pa.RecordBatch, rows: Ints) -> pa.RecordBatch:
+    return batch.take(arrow_numbers(rows, pa.int64()))
 
 
 def _count(ledger: Rows, tally: Tally) -> None:

@@ -9,7 +9,7 @@ from ..dedup.winners import merge_losers
 from ..job import Task
 from ..recipe import Recipe
 from ..text.kernel import Ints, Mask
-from ..text.texts import Texts
+from ..text.texts import Texts, numpy_numbers
 from . import Mail
 from .choose import send_keys, split_within_file
 from .messages import Inbox
@@ -50,11 +50,11 @@ def is_newest(pages: Ints, recaptured: Rows) -> Mask:
 
 
 def text_keys(survivors: pa.RecordBatch, recaptured: Rows, recipe: Recipe) -> Rows:
-    pages = survivors["page"].to_numpy()
+    pages = numpy_numbers(survivors["page"])
     rows = np.flatnonzero(is_newest(pages, recaptured))
     hashes, owners, positions = hash_runs(Texts.from_arrow(survivors["text"]).take(rows), recipe)
     owners = rows[owners]
-    ranks = survivors["rank"].to_numpy()[owners, None]
+    ranks = numpy_numbers(survivors["rank"], np.uint64)[owners, None]
     return make_rows(
         TEXT_KEY, len(hashes), hash=hashes, rank=ranks, page=pages[owners], position=positions, count=1
     )

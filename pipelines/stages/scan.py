@@ -18,6 +18,7 @@ from ..rules.filters import filter_pages
 from ..rules.lines import clean_pages
 from ..rules.urls import normalize_urls, url_ranks
 from ..text.kernel import Ints
+from ..text.texts import Texts, arrow_numbers
 from . import Mail
 from .choose import send_keys, split_within_file
 from .messages import Inbox
@@ -111,13 +112,13 @@ def scan_batch(pages: Pages, first_page: int, recipe: Recipe) -> Scanned:
     kept = np.flatnonzero(fates == Fate.KEPT)
     columns = [
         texts.take(kept).to_arrow(),
-        _take(urls, kept),
+        Texts.of(_take(urls, kept)).to_arrow(),
         pages.timestamps(read[kept]),
-        _take(record_ids, kept),
-        first_page + read[kept],
-        ranks[kept],
+        Texts.of(_take(record_ids, kept)).to_arrow(),
+        arrow_numbers(first_page + read[kept], pa.int64()),
+        arrow_numbers(ranks[kept], pa.uint64()),
     ]
-    return Scanned(pa.record_batch(columns, schema=SURVIVORS), ledger, url_keys)
+    return Scanned(pa.RecordBatch.from_arrays(columns, schema=SURVIVORS), ledger, url_keys)
 
 
 def _take(values: list[str], chosen: Ints) -> list[str]:

@@ -6,6 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 from .kernel import Bytes, helper, inlined
 
@@ -16,21 +17,38 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [at])
 
 
+_VECTOR = ir.VectorType(ir.IntType(8), BLOCK)
+
+
+def _block_address(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -> Any:
+    return builder.bitcast(_address(context, builder, array_type, array, at), _VECTOR.as_pointer())
+
+
+def _within(builder: Any, block: Any, low: Any, high: Any) -> Any:
+    def repeated(byte: Any) -> Any:
+        one = builder.insert_element(_VECTOR(ir.Undefined), byte, ir.IntType(32)(0))
+        return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), BLOCK)(None))
+
+    return builder.icmp_unsigned("<=", builder.sub(block, repeated(low)), repeated(builder.sub(high, low)))
+
+
 def _compare_block(_typing: Any, data: Any, at: Any, low: Any, high: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = ir.VectorType(ir.IntType(8), BLOCK)
-
-        def repeated(byte: Any) -> Any:
-            one = builder.insert_element(vector(ir.Undefined), byte, ir.IntType(32)(0))
-            return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), BLOCK)(None))
-
-        address = _address(context, builder, data, args[0], args[1])
-        block = builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
-        distance, width = builder.sub(block, repeated(args[2])), repeated(builder.sub(args[3], args[2]))
-        within = builder.icmp_unsigned("<=", distance, width)
+        block = builder.load(_block_address(context, builder, data, args[0], args[1]), align=1)
+        within = _within(builder, block, args[2], args[3])
         return builder.zext(builder.bitcast(within, ir.IntType(BLOCK)), ir.IntType(64))
 
     return types.int64(data, types.int64, types.uint8, types.uint8), generate
+
+
+def _lower_block(_typing: Any, target: Any, to: Any, source: Any, start: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        block = builder.load(_block_address(context, builder, source, args[2], args[3]), align=1)
+        capitals = _within(builder, block, *map(ir.IntType(8), b"AZ"))
+        lowered = builder.select(capitals, builder.or_(block, _VECTOR([0x20] * BLOCK)), block)
+        builder.store(lowered, _block_address(context, builder, target, args[0], args[1]), align=1)
+
+    return types.void(target, types.int64, source, types.int64), generate
 
 
 def _move(_typing: Any, target: Any, to: Any, source: Any, start: Any, size: Any) -> Any:
@@ -41,6 +59,19 @@ def _move(_typing: Any, target: Any, to: Any, source: Any, start: Any, size: Any
     return types.void(target, types.int64, source, types.int64, types.int64), generate
 
 
+def _prefetch_line(_typing: Any, array: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, array, args[0], args[1]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        # For reading, into every cache, as data.
+        options = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, *options]
+        )
+
+    return types.void(array, types.int64), generate
+
+
 def _trailing_zeros(_typing: Any, mask: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.cttz(args[0], ir.IntType(1)(0))
@@ -48,7 +79,8 @@ def _trailing_zeros(_typing: Any, mask: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-_compare, _memmove, lowest_bit = intrinsic(_compare_block), intrinsic(_move), intrinsic(_trailing_zeros)
+_compare, _lower, _memmove = intrinsic(_compare_block), intrinsic(_lower_block), intrinsic(_move)
+_prefetch, lowest_bit = intrinsic(_prefetch_line), intrinsic(_trailing_zeros)
 
 
 @helper
@@ -98,3 +130,20 @@ def append(target: Bytes, size: int, source: Bytes, start: int, end: int) -> int
         raise IndexError("copy outside the buffer")
     _memmove(target, size, source, start, end - start)
     return size + end - start
+
+
+@inlined
+def copy_ascii_lower(target: Bytes, to: int, source: Bytes, start: int) -> None:
+    """Copies a block, or what there is of one, with A to Z in lower case."""
+    if start + BLOCK <= len(source) and to + BLOCK <= len(target):
+        _lower(target, to, source, start)
+        return
+    for i in range(min(BLOCK, len(source) - start)):
+        target[to + i] = source[start + i] | 0x20 * (0x41 <= source[start + i] <= 0x5A)
+
+
+@inlined
+def prefetch(row: NDArray[Any]) -> None:
+    for at in range(0, len(row), 64 // row.itemsize):
+        _prefetch(row, at)
+    _prefetch(row, len(row) - 1)

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from .kernel import Ints, Words, inlined, kernel
+from .kernel import Ints, Words, inlined, kernel, signed
 
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def make_table(keys: Words, values: Ints) -> Words:
     """The values of a repeated key are joined bit by bit."""
-    table = np.zeros((1 << (3 * len(keys)).bit_length(), 2), np.uint64)
+    table = np.zeros((1 << (2 * len(keys)).bit_length(), 2), np.uint64)
     _fill(table, keys, values)
     return table
 
@@ -17,16 +17,16 @@ def make_table(keys: Words, values: Ints) -> Words:
 @inlined
 def _slot(table: Words, key: np.uint64) -> int:
     last = len(table) - 1
-    slot = np.int64((key * _SPREAD) >> np.uint64(40)) & last
+    slot = signed((key * _SPREAD) >> np.uint64(40)) & last
     while table[slot, 0] != key and table[slot, 0]:
         slot = (slot + 1) & last
-    return int(slot)
+    return slot
 
 
 @inlined
 def look_up(table: Words, key: np.uint64) -> int:
     """The key's value, or 0."""
-    return np.int64(table[_slot(table, key), 1])  # type: ignore[return-value]
+    return signed(table[_slot(table, key), 1])
 
 
 @kernel

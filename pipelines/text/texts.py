@@ -1,11 +1,13 @@
 """A batch of strings as ranges of one UTF-8 buffer."""
 
+import builtins
 import functools
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from .kernel import Bytes, Ints, Mask, helper, inlined, kernel
 from .simd import append
@@ -68,6 +70,11 @@ class Texts(NamedTuple):
         data = self.data.data
         return [data[start:end] for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True)]
 
+    def pieces(self) -> Iterator[builtins.bytes]:
+        """Copies, which for many short texts of a packed buffer cost less than views."""
+        data = self.data[: self.ends.max(initial=0)].tobytes()
+        return map(data.__getitem__, map(slice, self.starts.tolist(), self.ends.tolist()))
+
     def strings(self) -> list[str]:
         return [str(view, "utf-8", "replace") for view in self.views()]
 
@@ -128,3 +135,13 @@ def char_set(chars: str) -> Mask:
 @inlined
 def among(code: int, chars: Mask) -> bool:
     return bool(code < len(chars) and chars[code])
+
+
+def arrow_numbers(values: NDArray[Any], kind: pa.DataType, valid: Mask | None = None) -> pa.Array:
+    """`pa.array` would import pandas where that is installed, which takes longer than a small build."""
+    validity = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    return pa.Array.from_buffers(kind, len(values), [validity, pa.py_buffer(np.ascontiguousarray(values))])
+
+
+def numpy_numbers(array: pa.Array, kind: type[np.integer[Any]] = np.int64) -> NDArray[Any]:
+    return np.frombuffer(array.buffers()[1], kind, len(array), array.offset * array.type.byte_width)

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..package import asset_lines
-from .kernel import Bytes, helper, inlined
-from .simd import BLOCK, between
+from .kernel import Bytes, helper, inlined, signed
+from .simd import BLOCK, between, copy_ascii_lower, lowest_bit
 
 _LETTERS = "sbdwulciSDL"
 (
@@ -51,11 +51,13 @@ def _load() -> tuple[NDArray[np.uint16], NDArray[np.uint16], NDArray[np.uint16],
 
 _PAGES, _CLASSES, _FLAGS, _LOWER_SHIFTS = _load()
 _ASCII_FLAGS = _FLAGS[_CLASSES[:0x80]]
+_SPACES = [char.encode() for char in map(chr, range(0x3001)) if char.isspace()]
+_MAY_BEGIN_SPACE, _MAY_END_SPACE = (np.isin(np.arange(256), [space[i] for space in _SPACES]) for i in (0, -1))
 
 
 @inlined
 def _class_of(code: int) -> int:
-    row = np.int64(_PAGES[code >> _PAGE_BITS]) << _PAGE_BITS
+    row = signed(_PAGES[code >> _PAGE_BITS]) << _PAGE_BITS
     kind: int = _CLASSES[row + (code & ((1 << _PAGE_BITS) - 1))]
     return kind
 
@@ -74,8 +76,8 @@ def simple_lower(code: int) -> int:
 
 @inlined
 def byte_at(data: Bytes, at: int) -> int:
-    # An unsigned index spares the test for a negative one; a signed value keeps sums from turning float.
-    return np.int64(data[np.uint64(at)])  # type: ignore[return-value]
+    # An unsigned index spares the test for a negative one.
+    return signed(data[np.uint64(at)])
 
 
 @inlined
@@ -148,7 +150,15 @@ def skip_back(data: Bytes, start: int, end: int, flags: int) -> int:
 
 
 @inlined
+def _is_never_space(first: int, last: int) -> bool:
+    """Settles most lines, in any script, without decoding and with one branch."""
+    return not (_MAY_BEGIN_SPACE[first] | _MAY_END_SPACE[last])
+
+
+@inlined
 def strip(data: Bytes, start: int, end: int) -> tuple[int, int]:
+    if start < end and _is_never_space(byte_at(data, start), byte_at(data, end - 1)):
+        return start, end
     start = skip(data, start, end, SPACE)
     return start, skip_back(data, start, end, SPACE)
 
@@ -169,23 +179,28 @@ def room_for_lower_case(size: int) -> Bytes:
 @helper
 def append_lower(out: Bytes, size: int, data: Bytes, start: int, end: int) -> int:
     """Appends what `str.lower` makes of data[start:end], and returns the new size."""
-    at = start
-    while at < end:
-        stop = min(at + BLOCK, end)
-        if at + BLOCK <= len(data) and not between(data, at, 0x80, 0xFF):
-            for i in range(BLOCK):
-                byte = byte_at(data, at + i)
-                out[np.uint64(size + i)] = byte | (0x20 * ((byte >= 0x41) & (byte <= 0x5A)))
-            size, at = size + stop - at, stop
-        while at < stop:
+    block = start
+    while block < end:
+        copy_ascii_lower(out, size, data, block)
+        # Positions in `out` are `shift` ahead of those in `data`, until a character changes its length.
+        shift, stop = size - block, min(block + BLOCK, end)
+        size, leads = stop + shift, between(data, block, 0xC3, 0xFF) & ((1 << (stop - block)) - 1)
+        while leads:
+            at = block + lowest_bit(leads)
             code, after = char_at(data, at)
+            leads &= leads - 1
             if code == _DOTTED_I:
-                size = put_char(out, put_char(out, size, _SMALL_I), _DOT_ABOVE)
+                written = put_char(out, put_char(out, at + shift, _SMALL_I), _DOT_ABOVE)
             elif code == _SIGMA and _ends_word(data, start, at, after, end):
-                size = put_char(out, size, _FINAL_SIGMA)
+                written = put_char(out, at + shift, _FINAL_SIGMA)
+            elif simple_lower(code) != code or after > stop:
+                written = put_char(out, at + shift, simple_lower(code))
             else:
-                size = put_char(out, size, simple_lower(code))
-            at = after
+                continue
+            if written != after + shift or after > stop:
+                size, stop = written, after
+                break
+        block = stop
     return size
 
 

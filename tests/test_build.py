@@ -1,0 +1,247 @@
+"""The command: its inputs, its output, and what it says."""
+
+import gzip
+import json
+import os
+import pty
+import random
+import subprocess
+import tomllib
+
+import duckdb
+import pyarrow.parquet as pq
+import pytest
+import zstandard
+from crawls import COMMAND, documents, members, prose, random_records, record, shard_bytes, write_wet
+
+from c4forge.pipelines import DamageError, Manifest, build_corpus, load_recipe
+from c4forge.pipelines.runners import memory
+
+TEXT = prose(random.Random(5), 9)
+
+
+def test_prints_the_table_and_nothing_else(sample, tmp_path):
+    result = subprocess.run([*COMMAND, "build", sample, "-o", tmp_path / "o"], capture_output=True, text=True)
+    lines = result.stdout.splitlines()
+    assert result.returncode == 0
+    assert all("MB/s" in line for line in result.stderr.splitlines())
+    assert lines[0].split() == ["Pages", "in", "41", "100.0%"]
+    assert "Pages out 24 58.5%" in [" ".join(line.split()) for line in lines]
+    assert lines[-1].startswith("Built")
+    assert sorted(os.listdir(tmp_path / "o")) == ["README.md", "manifest.json", "train", "validation"]
+
+
+def test_a_terminal_shows_rate_and_time_left(sample, tmp_path):
+    screen, terminal = pty.openpty()
+    subprocess.run(
+        [*COMMAND, "build", sample, "-o", tmp_path], stdout=subprocess.DEVNULL, stderr=terminal, check=True
+    )
+    shown = os.read(screen, 2**16).decode()
+    assert "MB/s" in shown
+    assert " left" in shown
+
+
+@pytest.mark.parametrize("recipe", ["c4", "tfds-en"])
+def test_bytes_depend_on_neither_workers_nor_order_nor_place(tmp_path, recipe):
+    names = ["a/1.wet.gz", "b/1.wet.gz", "a/2 with spaces", "b/0.wet.gz", "c/3.txt"]
+    built = []
+    for workers, order in ((1, [0, 1, 2, 3, 4]), (2, [4, 3, 2, 1, 0]), (5, [2, 3, 4, 0, 1, 2])):
+        # With two workers, the two files of one name also swap places in the order of paths.
+        moved = [name.replace("a/", "z/") if workers == 2 else name for name in names]
+        files = [
+            write_wet(tmp_path / f"{workers}" / name, random_records(i, 50)) for i, name in enumerate(moved)
+        ]
+        paths = [files[i] for i in order]
+        manifest = build_corpus(
+            paths, tmp_path / f"out{workers}", load_recipe(recipe, validation_one_in=9), workers=workers
+        )
+        built.append((shard_bytes(tmp_path / f"out{workers}"), manifest.steps, manifest.counts))
+    assert built[0] == built[1] == built[2]
+    assert len(built[0][0]) == len(names) + 1
+
+
+@pytest.mark.parametrize("recipe", ["c4", "tfds-en"])
+def test_documents_and_counts_do_not_depend_on_the_division_into_files(tmp_path, recipe):
+    rng = random.Random(0)
+    # Captures that tie on everything but their record id, or on that too.
+    ties = [record("http://tie.example/id", prose(rng, 9), WARC_Record_ID=f"<{i}>") for i in range(6)]
+    ties += [record("http://tie.example/text", prose(rng, 9)) for _ in range(6)]
+    records, built = [*random_records(1, 150), *ties], []
+    for files in (1, 7):
+        rng.shuffle(records)
+        paths = [write_wet(tmp_path / f"{files}" / f"{i}.gz", records[i::files]) for i in range(files)]
+        manifest = build_corpus(paths, tmp_path / f"out{files}", recipe)
+        built.append((documents(tmp_path / f"out{files}"), manifest.steps, manifest.counts))
+    assert built[0] == built[1]
+    pages = len(records)
+    for step in manifest.steps:
+        assert step.pages_in == pages == step.pages_out + sum(step.dropped.values())
+        pages = step.pages_out
+    assert pages == manifest.pages_out == len(built[0][0]) == sum(shard.rows for shard in manifest.shards)
+
+
+def test_beyond_1024_inputs_consecutive_ones_share_a_shard(tmp_path):
+    rng = random.Random(0)
+    for i in range(1030):
+        write_wet(tmp_path / "in" / f"{i:04d}.gz", [record(f"http://example.org/{i:04d}", prose(rng))])
+    manifest = build_corpus(
+        tmp_path / "in", tmp_path / "out", load_recipe(validation_one_in=10, dedup="none")
+    )
+    assert [sum(shard.split == split for shard in manifest.shards) for split in ("train", "validation")] == [
+        1024,
+        8,
+    ]
+    for split in ("train", "validation"):
+        urls = pq.read_table(tmp_path / "out" / split)["url"].to_pylist()
+        assert urls == sorted(urls)
+        assert len(urls) == manifest.rows(split) > 50
+
+
+def test_compression_changes_no_byte_of_a_shard(tmp_path):
+    records = list(random_records(0, 6000))
+    forms = [b"".join(members(records)), b"".join(records), zstandard.compress(b"".join(records))]
+    built = []
+    for number, form in enumerate(forms):
+        (tmp_path / "crawl").write_bytes(form)
+        build_corpus(tmp_path / "crawl", tmp_path / f"{number}", load_recipe(dedup="none"))
+        built.append(shard_bytes(tmp_path / f"{number}"))
+    assert built[0] == built[1] == built[2]
+    assert pq.ParquetFile(tmp_path / "0/train/part-00000-of-00001.parquet").num_row_groups > 1
+
+
+def test_folders_globs_and_links(sample, tmp_path):
+    crawl = tmp_path / "my [crawl]"
+    (crawl / "deep").mkdir(parents=True)
+    (crawl / ".DS_Store").write_text("hidden")
+    (crawl / "deep" / "loop").symlink_to(crawl)
+    for path in sample.iterdir():
+        (crawl / "deep" / path.name).symlink_to(path)
+    first = build_corpus([crawl, f"{sample}/*.gz"], crawl / "out")
+    assert [file.name for file in first.inputs] == sorted(os.listdir(sample))
+    assert build_corpus(crawl, crawl / "out", overwrite=True).shards == first.shards
+
+
+def test_dates(tmp_path, run):
+    rng = random.Random(1)
+    texts = [prose(rng, 1) + "\n" + prose(rng, 1) + "\n" + prose(rng, 1) for _ in range(4)]
+    dates = ["2019-04-18T10:00:00.5Z", "2019-04-18T10:00:00Z", "2019-04-18T11:00:00+02:00", None]
+    records = [record("http://example.org/", text, date) for text, date in zip(texts, dates, strict=True)]
+    wet = write_wet(tmp_path / "a.gz", [*records, record("http://example.org/undated", TEXT, None)])
+    _, out, _ = run("build", wet, "-o", tmp_path / "c4", "--set", "dedup=none")
+    found = {url: time and time.isoformat() for url, (_, time, _) in documents(tmp_path / "c4").items()}
+    assert found == {
+        "http://example.org/": "2019-04-18T10:00:00.500000+00:00",
+        "http://example.org/undated": None,
+    }
+    assert "taken as oldest: 2" in out
+    assert build_corpus(wet, tmp_path / "tfds", "tfds-en").steps[0].dropped["no_date"] == 2
+
+
+def test_no_record_is_dropped_in_silence(tmp_path, run):
+    records = [
+        record("u:1", TEXT.encode() + b"\xff\n\xfe"),
+        record("u:2", "x" * 9000),
+        record("u:3", "{}", kind="metadata"),
+    ]
+    status, out, _ = run(
+        "build", write_wet(tmp_path / "a.gz", records), "-o", tmp_path / "o", "--set", "max_record_bytes=8000"
+    )
+    manifest = Manifest.read(tmp_path / "o")
+    assert (status, manifest.pages_in, manifest.steps[0].dropped["oversize_record"]) == (0, 2, 1)
+    assert manifest.counts["notes"]["bad_utf8"] == 2
+    assert "1 metadata" in out
+
+
+def test_damage_is_named_and_loses_no_whole_record(tmp_path, run):
+    parts = members(random_records(0, 9))
+    wet = tmp_path / "cut\x1b[31m.gz"
+    wet.write_bytes(b"".join(parts)[:-200])
+    status, _, err = run("build", wet, "-o", tmp_path / "o")
+    (file,) = Manifest.read(tmp_path / "o").inputs
+    offset = len(b"".join(parts[:-1]))
+    assert (status, file.records, file.damage[0].offset) == (3, 8, offset)
+    assert f"cut\\x1b[31m.gz, byte {offset:,}: ends inside record 9" in err
+    assert run("build", wet, "-o", tmp_path / "allowed", "--allow-damaged")[0] == 0
+    with pytest.raises(DamageError, match="ends inside record 9"):
+        build_corpus(wet, tmp_path / "call")
+    assert shard_bytes(tmp_path / "o") == shard_bytes(tmp_path / "allowed") == shard_bytes(tmp_path / "call")
+
+
+def test_real_odd_files_build(data, tmp_path, run):
+    status, _, _ = run("build", data / "wet", "-o", tmp_path)
+    rows = [line.split("\t") for line in (data / "wet.expected.tsv").read_text().splitlines()[1:]]
+    found = {file.name: (file.records, bool(file.damaged_places)) for file in Manifest.read(tmp_path).inputs}
+    assert status == 3
+    assert found == {
+        os.path.basename(name): (int(records), damaged == "yes") for name, records, damaged in rows
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "argument", "cause"),
+    [
+        (None, "file", "does not exist"),
+        (None, "*.wet.gz", "matches no files"),
+        (None, ".", "holds no files"),
+        (b"", "file", "is empty"),
+        (b"<html>503 Slow Down</html>", "file", "is no WET archive"),
+        (gzip.compress(b"crawl-data/a.warc.wet.gz\n" * 10**6), "file", "is no WET archive"),
+        (random.Random(0).randbytes(10**6) + b"\x1f\x8b\x08", "file", "is no WET archive"),
+        (gzip.compress(record("u:1", "{}", kind="metadata")), "file", "has no text records, only 1 metadata"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_unusable_input_gets_one_line(tmp_path, run, content, argument, cause):
+    if content is not None:
+        (tmp_path / "file").write_bytes(content)
+    status, out, err = run("build", tmp_path / argument, "-o", tmp_path / "out")
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert cause in err
+    assert not (tmp_path / "out" / "manifest.json").exists()
+
+
+def test_keeping_no_page_names_the_rule(sample, tmp_path, run):
+    status, out, _ = run("build", sample, "-o", tmp_path, "--set", "min_sentences=500")
+    assert status == 0
+    assert 'No page was kept. The rule "too few sentences" took the most' in out
+
+
+def test_keys_that_cannot_fit_are_refused_with_an_estimate(tmp_path, run, monkeypatch):
+    wet = write_wet(tmp_path / "a.gz", random_records(0, 500))
+    monkeypatch.setattr(memory, "machine_memory", lambda: 400_000)
+    status, _, err = run("build", wet, "-o", tmp_path / "out")
+    assert status == 2
+    assert "going by a sample" in err
+    assert not (tmp_path / "out").exists()
+    assert run("build", wet, "-o", tmp_path / "out", "--set", "dedup=none")[0] == 0
+
+
+@pytest.mark.parametrize("one_in", [1000, 10**9])
+def test_datasets_pyarrow_and_duckdb_read_the_corpus(sample, tmp_path, one_in):
+    import datasets
+
+    nothing_kept = write_wet(tmp_path / "0.gz", [record("u:1", "Menu")])
+    out = tmp_path / "out"
+    manifest = build_corpus([nothing_kept, sample], out, load_recipe(validation_one_in=one_in))
+    rows = {split: manifest.rows(split) for split in ("train", "validation")}
+    assert bool(rows["validation"]) == (one_in == 1000)
+    loaded = datasets.load_dataset(str(out), cache_dir=tmp_path / "cache")
+    assert loaded.num_rows == {split: count for split, count in rows.items() if count}
+    assert loaded["train"].column_names == ["text", "url", "timestamp", "record_id"]
+    assert len(list(datasets.load_dataset(str(out), split="train", streaming=True))) == rows["train"]
+    for split, count in rows.items():
+        assert pq.read_table(out / split).num_rows == count
+        assert duckdb.execute(
+            "select count(text) from read_parquet(?)", [f"{out}/{split}/*.parquet"]
+        ).fetchone() == (count,)
+    assert load_recipe(**json.loads((out / "manifest.json").read_text())["recipe"]) == load_recipe(
+        validation_one_in=one_in
+    )
+
+
+def test_recipes_lists_and_prints(run, tmp_path):
+    assert [line.split()[0] for line in run("recipes")[1].splitlines()] == ["c4", "tfds-en"]
+    printed = run("recipes", "tfds-en")[1]
+    assert tomllib.loads(printed)["min_words_per_line"] == 5
+    (tmp_path / "mine.toml").write_text(printed)
+    assert load_recipe(tmp_path / "mine.toml") == load_recipe("tfds-en")
