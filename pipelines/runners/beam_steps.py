@@ -8,7 +8,7 @@ import functools
 import itertools
 import queue
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
@@ -73,15 +73,16 @@ class _RunStageInPool(beam.DoFn):
 def run_in_pool(tasks: list[Task], pool: Pool, display: Display) -> None:
     run = _RUNS[id(pool)] = _Run(pool, display)
     listed = [(key, run.check_in(message)) for key, message in address_tasks(tasks)]
-    try:
-        pipeline = beam.Pipeline(FnApiRunner(), PipelineOptions([], direct_running_mode="in_memory"))
-        files = pipeline | "ListFiles" >> beam.Create(listed, reshuffle=False).with_output_types(Message)
-        build_from_tasks(files, functools.partial(_RunStageInPool, id(pool)))
-        pipeline.run().wait_until_finish()
-    except Exception:
-        # Beam wraps the error in its own words.
-        if pool.failure:
-            raise pool.failure from None
-        raise
-    finally:
-        del _RUNS[id(pool)]
+    pipeline = beam.Pipeline(FnApiRunner(), PipelineOptions([], direct_running_mode="in_memory"))
+    files = pipeline | "ListFiles" >> beam.Create(listed, reshuffle=False).with_output_types(Message)
+    build_from_tasks(files, functools.partial(_RunStageInPool, id(pool)))
+    # In a thread of its own, since Beam would turn a Ctrl-C into a failure of the step that it hit.
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            thread.submit(pipeline.run).result()
+        except BaseException as error:
+            pool.stop(error)
+            # A worker's failure comes back from Beam in other words.
+            raise (pool.failure or error) from None
+        finally:
+            del _RUNS[id(pool)]

@@ -72,7 +72,7 @@ class Pool:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop(BuildError("The build was stopped."))
+        self.stop(BuildError("The build was stopped."))
         for worker, thread in zip(self._workers, self._threads, strict=True):
             with worker.process, worker.calls, worker.answers:
                 thread.join()
@@ -99,7 +99,7 @@ class Pool:
                     if call:
                         self._answer(call[0], self._ask(worker, call[1:]))
         except BaseException as error:
-            self._stop(error)
+            self.stop(error)
 
     def _ask(self, worker: _Worker, call: object) -> object:
         try:
@@ -119,7 +119,8 @@ class Pool:
                 self._unanswered.remove(future)
                 future.set_result(answer)
 
-    def _stop(self, error: BaseException) -> None:
+    def stop(self, error: BaseException) -> None:
+        """Kills the workers, and fails every call with the first error that was given."""
         with self._lock:
             self.failure = self.failure or error
             for worker in self._workers:
