@@ -39,7 +39,10 @@ def build(args: argparse.Namespace) -> int:
 
 def recipes(args: argparse.Namespace) -> int:
     if args.recipe or args.set:
-        print(as_toml(load_recipe(args.recipe or "c4", **parse_settings(args.set))), end="")
+        # TOML is UTF-8, whatever the locale.
+        sys.stdout.buffer.write(
+            as_toml(load_recipe(args.recipe or "c4", **parse_settings(args.set))).encode()
+        )
     else:
         say(*(f"{name:<10} {summary}" for name, summary in SUMMARIES.items()))
     return 0

@@ -77,8 +77,14 @@ def _with_word_file(changes: Mapping[str, object], folder: Path) -> Mapping[str,
     named = changes.get("bad_words")
     if not isinstance(named, str | os.PathLike) or named in shipped_word_lists():
         return changes
-    lines = _read_text(folder / Path(named).expanduser()).splitlines()
-    return {**changes, "bad_words": [line.strip() for line in lines if line.strip()]}
+    path = folder / Path(named).expanduser()
+    if not os.path.isfile(path):
+        lists = ", ".join(shipped_word_lists())
+        raise UsageError(f'bad_words takes {lists}, a list such as ["a", "b"] or a file, and {path} is none.')
+    words = [line.strip() for line in _read_text(path).splitlines() if line.strip()]
+    if words and (words[0].startswith("[") or (len(words) == 1 and "," in words[0])):
+        raise UsageError(f"{path} must hold one word or phrase a line, with no brackets or commas between.")
+    return {**changes, "bad_words": words}
 
 
 def _read_text(path: Path) -> str:

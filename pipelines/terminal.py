@@ -16,7 +16,8 @@ def say(*lines: str, to: TextIO | None = None) -> None:
         shown = "".join(
             char if char.isprintable() else char.encode("unicode_escape").decode() for char in line
         )
-        print(shown, file=to or sys.stdout)
+        stream = to or sys.stdout
+        print(shown.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream)
 
 
 def print_outcome(manifest: Manifest, output: str, seconds: float) -> None:

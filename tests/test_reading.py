@@ -180,6 +180,11 @@ def test_an_oversize_record_is_counted_and_not_loaded(packing):
     assert peak < 80e6
 
 
+def test_converted_line_ends_are_named_as_the_cause():
+    _, log = read(record("u:1", "one\ntwo\nthree", eol="\n").replace(b"\n", b"\r\n"))
+    assert log.damage[0].problem.endswith("converted to CRLF")
+
+
 def test_offsets_lead_back_to_the_records():
     archive = PACKINGS["gzip by block"](records())
     (batch,) = RecordReader(2**20, ReadLog()).read(io.BytesIO(archive), lambda _: None)

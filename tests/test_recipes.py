@@ -45,7 +45,7 @@ def test_settings(setting, field, value):
         (["--set", "dedup=words"], '"sentences" or "lines"'),
         (["--set", 'code_marks=[""]'], "none empty"),
         (["--set", "code_marks=[a, b]"], "TOML list"),
-        (["--set", "bad_words=missing.txt"], "Cannot read missing.txt"),
+        (["--set", "bad_words=missing.txt"], "missing.txt is none"),
         (["--recipe", "c5"], "There is no recipe c5"),
         (["--workers", "0"], "at least one worker"),
         (["--worker-count", "2"], "unrecognized"),
@@ -86,6 +86,13 @@ def test_any_setting_gives_a_recipe_or_a_refusal(field, text):
     try:
         recipe = load_recipe(**parse_settings([f"{field}={text}"]))
     except UsageError as error:
-        assert field in str(error) or "Cannot read" in str(error)
+        assert field in str(error)
     else:
         assert Recipe(**recipe.as_dict()) == recipe
+
+
+@pytest.mark.parametrize("content", ['["spam", "eggs"]', '[\n"spam"\n]', "spam, eggs\n"])
+def test_a_word_list_in_another_form_is_not_taken_for_one_word(tmp_path, content):
+    (tmp_path / "words").write_text(content)
+    with pytest.raises(UsageError, match="one word or phrase a line"):
+        load_recipe(bad_words=tmp_path / "words")

@@ -59,6 +59,7 @@ class _Gap:
     length: int = 0
     is_text: bool = False
     is_harmless: bool = False
+    has_crlf_text: bool = False
     oversize: Records | None = None
     # The end of the last byte seen that is no blank.
     filled: int = 0
@@ -181,6 +182,8 @@ class RecordReader:
         gap.length, gap.is_text = int(row[END] - row[BODY]), bool(row[IS_TEXT])
         # Converting a file to LF line ends shortens its warcinfo, and no page.
         gap.is_harmless = self._field(row, TYPE) == "warcinfo" and self.buffer[row[BODY] - 2] != CR
+        first_line = self.buffer[row[BODY] : min(row[END], row[BODY] + 4096)].partition(b"\n")
+        gap.has_crlf_text = gap.is_text and first_line[0].endswith(b"\r") and bool(first_line[2].strip())
         if gap.is_text and stop == Stop.OVERSIZE:
             gap.oversize = self._records(row[None].copy(), oversize=True)
         elif not gap.is_text:
@@ -213,7 +216,9 @@ class RecordReader:
             )
         elif not gap.is_harmless:
             sizes = f"{gap.filled - gap.body:,} bytes where its header says {gap.length:,}"
-            self._note_damage(gap.offset, f"{record} holds {sizes}")
+            was_converted = gap.has_crlf_text and gap.filled - gap.body > gap.length
+            cause = ", as if its line ends had been converted to CRLF" if was_converted else ""
+            self._note_damage(gap.offset, f"{record} holds {sizes}{cause}")
 
     def _offset_of(self, at: int) -> int:
         return self.member_offsets[bisect.bisect_right(self.member_starts, self.base + at) - 1]
