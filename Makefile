@@ -13,7 +13,7 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy --strict pipelines tools benchmarks examples
+	$(BIN)/mypy --strict pipelines tools benchmarks examples dataflow_configs
 	$(BIN)/pytest $(PYTEST)
 
 # For example: make bench ARGS="crawl/*.gz --peer 'python peer.py {inputs} --output {output}'"

@@ -11,8 +11,12 @@ if TYPE_CHECKING:
     from .errors import DamageError as DamageError
     from .errors import UsageError as UsageError
     from .graph import BuildCorpus as BuildCorpus
+    from .mirror import mirror_crawl as mirror_crawl
+    from .plan import plan_build as plan_build
     from .recipe import Recipe as Recipe
     from .recipe_files import load_recipe as load_recipe
+    from .runners.dataflow import submit_to_dataflow as submit_to_dataflow
+    from .runners.spark import Spark as Spark
     from .transforms import CleanPages as CleanPages
     from .transforms import KeepEnglish as KeepEnglish
     from .transforms import Page as Page
@@ -27,7 +31,11 @@ _HOMES = {
     "DamageError": "errors",
     "UsageError": "errors",
     "BuildCorpus": "graph",
+    "mirror_crawl": "mirror",
+    "plan_build": "plan",
     "Recipe": "recipe",
+    "submit_to_dataflow": "runners.dataflow",
+    "Spark": "runners.spark",
     "load_recipe": "recipe_files",
     "CleanPages": "transforms",
     "KeepEnglish": "transforms",

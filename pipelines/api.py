@@ -1,23 +1,27 @@
 """A build as one Python call."""
 
 import contextlib
-import errno
-import os
-from collections.abc import Iterable
 
 from .corpus.manifest import Manifest, refuse_damage
-from .errors import BuildError, UsageError
-from .job import PathLike, Settings
+from .crawl.inputs import Inputs, PathLike, Paths
+from .errors import UsageError, as_build_errors
+from .job import Settings
 from .recipe_files import RecipeLike, load_recipe
 from .runners.display import Display
-from .runners.local import claim, count_cores, run_locally
+from .runners.local import count_cores, run_locally
+from .runners.locks import claim_folders
+from .runners.spark import Spark, run_on_spark
 
 
 def build_corpus(
-    inputs: PathLike | Iterable[PathLike],
+    inputs: Paths,
     output: PathLike,
     recipe: RecipeLike = "c4",
     *,
+    base_url: PathLike | None = None,
+    max_files: int | None = None,
+    sample: float | None = None,
+    runner: Spark | None = None,
     workers: int | None = None,
     work: PathLike | None = None,
     overwrite: bool = False,
@@ -25,7 +29,7 @@ def build_corpus(
     allow_damaged: bool = False,
     progress: bool = False,
 ) -> Manifest:
-    """Builds a corpus from WET files, folders or globs, or resumes one, and returns its manifest.
+    """Builds a corpus, or resumes one, on this machine or on Spark, and returns its manifest.
 
     Raises `UsageError` for an argument or input that cannot be used, and `BuildError` if the build
     cannot go on. Damaged input raises `DamageError` once the corpus is written, unless it is allowed.
@@ -33,27 +37,14 @@ def build_corpus(
     if workers is not None and workers < 1:
         raise UsageError(f"There must be at least one worker, not {workers}.")
     settings = Settings.of(output, work, load_recipe(recipe), overwrite, keep_work)
-    sources = settings.find_sources([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
-    try:
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(claim(settings.output))
-            stack.callback(settings.work.delete_if_empty)
-            stack.enter_context(claim(settings.staging))
-            display = stack.enter_context(contextlib.closing(Display(progress)))
-            run_locally(sources, settings, workers or count_cores(), display)
-    except OSError as error:
-        raise BuildError(_describe(error, settings)) from error
-    except MemoryError as error:
-        raise BuildError("Memory ran out. Run the command again with fewer --workers.") from error
-    manifest = Manifest.read(settings.output)
+    with as_build_errors(f"{settings.output} or {settings.work}"):
+        sources = settings.find_sources(Inputs.of(inputs, base_url, max_files, sample))
+        with claim_folders(settings), contextlib.closing(Display(progress)) as display:
+            if runner:
+                run_on_spark(sources, settings, runner, workers, display)
+            else:
+                run_locally(sources, settings, workers or count_cores(), display)
+        manifest = Manifest.read(settings.output)
     if not allow_damaged:
         refuse_damage(manifest.inputs)
     return manifest
-
-
-def _describe(error: OSError, settings: Settings) -> str:
-    if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        where = error.filename or f"{settings.output} or {settings.work}"
-        return f"The disk is full under {where}. Free some space, and run the same command to resume."
-    place = f"{error.filename}: " if error.filename else ""
-    return f"The build stopped: {place}{error.strerror or error}. Run the same command to resume."

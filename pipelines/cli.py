@@ -1,61 +1,24 @@
-"""The `c4forge` command. Each subcommand imports what it needs, so that `--help` is quick."""
+"""The arguments of the `c4forge` command, and its exit statuses."""
 
 import argparse
 import os
 import signal
 import sys
-import time
 from collections.abc import Sequence
-from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from . import package
-from .errors import BuildError, DamageError, UsageError
+from . import commands, package
+from .errors import BuildError, UsageError
 from .recipe import SUMMARIES
-from .recipe_files import as_toml, load_recipe, parse_settings
-from .terminal import print_damage, print_outcome, say
-
-
-def build(args: argparse.Namespace) -> int:
-    from .api import build_corpus
-
-    started = time.monotonic()
-    manifest = build_corpus(
-        args.inputs,
-        args.output,
-        load_recipe(args.recipe, **parse_settings(args.set)),
-        workers=args.workers,
-        work=args.work,
-        overwrite=args.overwrite,
-        keep_work=args.keep_work,
-        allow_damaged=True,
-        progress=True,
-    )
-    print_outcome(manifest, args.output, time.monotonic() - started)
-    if manifest.damaged_inputs:
-        print_damage(manifest, args.allow_damaged)
-    return DamageError.status if manifest.damaged_inputs and not args.allow_damaged else 0
-
-
-def recipes(args: argparse.Namespace) -> int:
-    if args.recipe or args.set:
-        # TOML is UTF-8, whatever the locale.
-        sys.stdout.buffer.write(
-            as_toml(load_recipe(args.recipe or "c4", **parse_settings(args.set))).encode()
-        )
-    else:
-        say(*(f"{name:<10} {summary}" for name, summary in SUMMARIES.items()))
-    return 0
-
-
-def sample(args: argparse.Namespace) -> int:
-    from .sample import write_sample
-
-    say(*map(str, write_sample(Path(args.folder))))
-    return 0
+from .runners.quiet import do_without_beams_connectors
+from .terminal import say
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation could swallow a flag that is meant for Beam.
+        super().__init__(allow_abbrev=False, **options)
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}. See `{self.prog} --help`.")
 
@@ -66,43 +29,112 @@ class _PrintVersion(argparse.Action):
         parser.exit()
 
 
-def make_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="c4forge", description="Builds C4 from Common Crawl's WET files.")
-    parser.add_argument("--version", action=_PrintVersion, nargs=0, help="print the version and exit")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    settings = _Parser(add_help=False)
-    settings.add_argument(
+def _add_choice(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="+", metavar="INPUT", help="a file, folder, glob, URL, crawl id or wet.paths.gz")
+    add("--base-url", metavar="URL", help="where crawls lie (default: Common Crawl's web server)")
+    add("--max-files", type=int, metavar="N", help="take only the first N files by name")
+    add("--sample", type=float, metavar="FRACTION", help="take this share of the files, always the same ones")
+
+
+def _add_settings(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="change a recipe field"
     )
 
-    command = commands.add_parser("build", parents=[settings], help="build a corpus, or resume a build")
-    command.set_defaults(run=build)
-    add = command.add_argument
-    add("inputs", nargs="+", metavar="INPUT", help="a WET file, a folder or a glob")
-    add("-o", "--output", required=True, metavar="OUT", help="the folder for the corpus")
+
+def _add_job(parser: argparse.ArgumentParser) -> None:
+    _add_choice(parser)
+    add = parser.add_argument
     add("--recipe", default="c4", help=f"{', '.join(SUMMARIES)} or a TOML file (default: c4)")
-    add("--workers", type=int, metavar="N", help="processes to use (default: one a core)")
+    _add_settings(parser)
+    add(
+        "--runner",
+        choices=("local", "spark", "dataflow"),
+        type=_runner,
+        default="local",
+        help="where it runs",
+    )
+    add(
+        "--workers",
+        type=int,
+        metavar="N",
+        help="processes here (default: one a core), or machines on Dataflow",
+    )
+
+
+def _runner(name: str) -> str:
+    """Takes Beam's names too, such as DataflowRunner."""
+    return name.lower().removesuffix("runner")
+
+
+def _add_build(parser: argparse.ArgumentParser) -> None:
+    _add_job(parser)
+    add = parser.add_argument
+    add("-o", "--output", required=True, metavar="OUT", help="the corpus: a folder here, on S3, GCS or HDFS")
     add("--overwrite", action="store_true", help="replace a finished corpus, once the new one is complete")
     add("--allow-damaged", action="store_true", help="exit with 0, not 3, if inputs are damaged")
     add("--work", metavar="DIR", help="the folder for unfinished work (default: hidden in OUT)")
     add("--keep-work", action="store_true", help="keep it, so that a later build scans only new files")
+    add = parser.add_argument_group("with --runner spark").add_argument
+    add("--master", metavar="URL", help="Spark's master (default: this machine)")
+    add("--conf", action="append", default=[], metavar="KEY=VALUE", help="a Spark setting")
+    add("--python", metavar="PATH", help="the executors' interpreter (default: this one's path)")
+    add("--environment", metavar="FILE", help="a packed environment (.tar.gz) to ship to the executors")
+    add("--jars", metavar="DIR", help="a folder with the jars of Beam's runner (default: fetched once)")
+    add("--log", metavar="FILE", help="where Spark's log goes (default: kept only after a failure)")
+    add = parser.add_argument_group("with --runner dataflow; other flags go to Beam").add_argument
+    add("--config", metavar="FILE", help="job options, such as dataflow_configs/smoke.toml")
+    add("--no-wait", action="store_true", help="return once the job is submitted")
 
-    command = commands.add_parser(
-        "recipes", parents=[settings], help="list the recipes, or print one as TOML"
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="c4forge", description="Builds C4 from Common Crawl's WET files.")
+    parser.add_argument("--version", action=_PrintVersion, nargs=0, help="print the version and exit")
+    choices = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        subparser = choices.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        subparser.set_defaults(run=getattr(commands, name))
+        return subparser
+
+    _add_build(command("build", "build a corpus, or resume a build"))
+
+    plan = command("plan", "foresee a build's sizes, time and cost from a few files")
+    _add_job(plan)
+    plan.add_argument("--prices", metavar="FILE", help="a TOML file with your own prices")
+    plan.add_argument("--json", action="store_true", help="print the figures as JSON")
+
+    mirror = command("mirror", "copy a crawl to your own storage, or resume that")
+    _add_choice(mirror)
+    mirror.add_argument(
+        "-o", "--output", required=True, metavar="DIR", help="a folder here, on S3, GCS or HDFS"
     )
-    command.set_defaults(run=recipes)
-    command.add_argument("recipe", nargs="?", help="a recipe's name or a TOML file")
 
-    command = commands.add_parser("sample", help="write a small sample crawl")
-    command.set_defaults(run=sample)
-    command.add_argument("folder", metavar="DIR")
+    recipes = command("recipes", "list the recipes, or print one as TOML")
+    recipes.add_argument("recipe", nargs="?", help="a recipe's name or a TOML file")
+    _add_settings(recipes)
+
+    command("sample", "write a small sample crawl").add_argument("folder", metavar="DIR")
     return parser
 
 
+def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = make_parser()
+    args, args_for_beam = parser.parse_known_args(argv)
+    if args_for_beam and not (args.run is commands.build and args.runner == "dataflow"):
+        parser.error(f"unrecognized arguments: {' '.join(args_for_beam)}")
+    args.beam_flags = args_for_beam
+    return args
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    """With no `argv`, this is the command itself, and the process is ours alone."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        args = make_parser().parse_args(argv)
+        args = parse_arguments(argv)
+        if argv is None and getattr(args, "runner", None) != "dataflow":
+            do_without_beams_connectors()
         status: int = args.run(args)
         sys.stdout.flush()
         return status

@@ -6,11 +6,14 @@ from typing import Any
 
 import apache_beam as beam
 
+from . import package
 from .corpus.manifest import Manifest, Shard, refuse_damage
-from .job import PathLike, Settings, Task, plan_tasks
+from .crawl.inputs import Inputs, PathLike
+from .errors import BuildError, UsageError, as_build_errors
+from .job import Settings
 from .recipe_files import RecipeLike, load_recipe
-from .stages import Mail, run_stage
-from .stages.messages import pack_task
+from .stages import STAGES, run_stage
+from .stages.launch import Launch
 
 Message = tuple[int, bytes]
 
@@ -19,35 +22,49 @@ class RunStage(beam.DoFn):
     """Runs a stage in the Beam worker's own process."""
 
     def __init__(self, stage: str) -> None:
-        self.stage = stage
+        self.stage, self.version = stage, f"{package.version()}+{package.code_digest()}"
 
     def process(self, group: tuple[int, Iterable[bytes]]) -> Iterable[Any]:
-        return run_stage(self.stage, group[0], list(group[1]))
+        try:
+            if self.version != (ours := RunStage(self.stage).version):
+                raise UsageError(
+                    f"The job needs c4forge {self.version}, and a worker has {ours}. Install the same."
+                )
+            with as_build_errors("a worker's folders"):
+                return run_stage(self.stage, group[0], list(group[1]))
+        except BuildError as error:
+            raise error.tagged() from error
 
 
-def build_from_tasks(tasks: beam.PCollection, run: Callable[[str], beam.DoFn] = RunStage) -> beam.PCollection:
-    """From packed tasks to pickled shard records."""
+def stage(name: str, run: Callable[[str], beam.DoFn] = RunStage) -> beam.PTransform:
+    return "Gather" >> beam.GroupByKey() | "Run" >> beam.ParDo(run(name)).with_output_types(Message)
 
-    def stage(name: str) -> beam.PTransform:
-        return "Gather" >> beam.GroupByKey() | "Run" >> beam.ParDo(run(name)).with_output_types(Message)
 
-    return (
-        tasks
-        | "Scan" >> stage("scan")
-        | "DedupUrls" >> stage("choose")
-        | "KeyText" >> stage("key")
-        | "DedupText" >> stage("choose")
-        | "Finish" >> stage("finish")
-        | "Commit" >> stage("commit")
+def build_from_tasks(
+    messages: beam.PCollection, run: Callable[[str], beam.DoFn] = RunStage
+) -> beam.PCollection:
+    """From packed tasks, through each of the stages, to pickled shard records."""
+    for label, name in STAGES.items():
+        messages = messages | label >> stage(name, run)
+    return messages
+
+
+def build_on_cluster(pipeline: beam.Pipeline, launch: Launch, checks: int) -> beam.PCollection:
+    """Access is checked in so many tasks, to reach many workers, before the first scan can start."""
+    launches = (
+        pipeline
+        | "Start" >> beam.Impulse()
+        | "Launch" >> beam.FlatMap(_copies, pickle.dumps(launch), checks).with_output_types(Message)
     )
+    return build_from_tasks(launches | "CheckAccess" >> stage("check") | "ListFiles" >> stage("enlist"))
 
 
-def address_tasks(tasks: Iterable[Task]) -> Mail:
-    return [(task.number, pack_task(task)) for task in tasks]
+def _copies(_start: bytes, launch: bytes, count: int) -> Iterable[Any]:
+    return [(key, launch) for key in range(count)]
 
 
 class BuildCorpus(beam.PTransform):
-    """Takes a PCollection of paths (files, folders or globs), writes a corpus and yields its `Shard`s.
+    """Takes a PCollection of inputs (paths, globs, URLs, crawl ids), writes a corpus and yields its `Shard`s.
 
     Every worker must see `output` and `work`. Damage raises a `DamageError` once the corpus is
     written, unless it is allowed; either way the manifest lists it.
@@ -58,6 +75,7 @@ class BuildCorpus(beam.PTransform):
         output: PathLike,
         recipe: RecipeLike = "c4",
         *,
+        base_url: PathLike | None = None,
         work: PathLike | None = None,
         overwrite: bool = False,
         keep_work: bool = False,
@@ -65,13 +83,14 @@ class BuildCorpus(beam.PTransform):
     ) -> None:
         super().__init__()
         self.settings = Settings.of(output, work, load_recipe(recipe), overwrite, keep_work)
-        self.allow_damaged = allow_damaged
+        self.base_url, self.allow_damaged = base_url, allow_damaged
 
     def expand(self, paths: beam.PCollection) -> beam.PCollection:
         tasks = (
             paths
             | "ListPaths" >> beam.combiners.ToList()
-            | "Plan" >> beam.FlatMap(_plan, self.settings).with_output_types(Message)
+            | "Launch" >> beam.Map(_launch, self.settings, self.base_url).with_output_types(Message)
+            | "ListFiles" >> stage("enlist")
         )
         shards = build_from_tasks(tasks) | "ShardRecords" >> beam.MapTuple(_shard_record)
         if self.allow_damaged:
@@ -79,8 +98,8 @@ class BuildCorpus(beam.PTransform):
         return shards | "RefuseDamage" >> beam.ParDo(_RefuseDamage(self.settings)).with_output_types(Shard)
 
 
-def _plan(paths: list[Any], settings: Settings) -> Mail:
-    return address_tasks(plan_tasks(settings.find_sources(paths), settings, min_partitions=16))
+def _launch(paths: list[Any], settings: Settings, base_url: Any) -> Message:
+    return 0, pickle.dumps(Launch(settings, min_partitions=16, inputs=Inputs.of(paths, base_url)))
 
 
 def _shard_record(_key: int, message: bytes) -> Shard:

@@ -6,12 +6,12 @@ import os
 from collections.abc import Iterable
 
 from . import package
-from .corpus.publish import pending_folder, prepare_output
-from .crawl.inputs import Source, find_sources
+from .corpus.publish import pending_folder, pending_root, prepare_output
+from .crawl.inputs import MAX_WEB_FILES, WEB_LANES, Inputs, PathLike
+from .crawl.source import Source
+from .errors import UsageError
 from .recipe import Recipe
-from .storage import Folder
-
-PathLike = str | os.PathLike[str]
+from .storage import Folder, folder_at
 
 MAX_SHARDS = 1024
 PARTITION_BYTES = 64 * 2**20
@@ -19,6 +19,7 @@ PARTITION_BYTES = 64 * 2**20
 URL_KEY_SHARE, TEXT_KEY_SHARE = 0.04, 0.15
 # A work folder that the user names may hold other things, so ours lie in a folder of their own.
 STAGING = "c4forge-staging"
+WORK = ".c4forge-work"
 
 _AFTER_THE_SCAN = {"name", "dedup", "span_sentences", "validation_one_in"}
 _FILTERS = {"bad_words", "english_only", "min_english_probability"}
@@ -36,18 +37,34 @@ class Settings:
     def of(
         output: PathLike, work: PathLike | None, recipe: Recipe, overwrite: bool, keep_work: bool
     ) -> "Settings":
-        folder = _folder(output)
-        return Settings(
-            folder, _folder(work) if work else folder / ".c4forge-work", recipe, overwrite, keep_work
-        )
+        folder = folder_at(output)
+        if overwrite and not folder.is_local:
+            raise UsageError(f"--overwrite is for local disks. Build into a new folder beside {folder}.")
+        return Settings(folder, folder_at(work) if work else folder / WORK, recipe, overwrite, keep_work)
 
     @property
     def staging(self) -> Folder:
         return self.work / STAGING
 
-    def find_sources(self, inputs: Iterable[PathLike]) -> list[Source]:
+    @property
+    def user_mark(self) -> str:
+        """Says in the work folder that this output still has work there. Several may share one."""
+        return f"users/{package.digest(self.output.location)}"
+
+    def release_work(self) -> None:
+        self.staging.delete(self.user_mark)
+        is_own = self.work == self.output / WORK
+        if is_own or not (self.staging / "users").names():
+            self.staging.delete_all()
+            self.work.delete_if_empty()
+
+    def shared_folders(self) -> list[Folder]:
+        """A hidden place in the output and one in the work folder. Both go when the build is done."""
+        return [pending_root(self.output), self.staging]
+
+    def find_sources(self, inputs: Inputs) -> list[Source]:
         ours = [self.output, self.output / "train", self.output / "validation", self.staging]
-        return find_sources(inputs, [os.path.realpath(str(folder)) for folder in ours])
+        return inputs.find_sources([os.path.realpath(str(f)) if f.is_local else str(f) for f in ours])
 
     def scan_ids(self, sources: Iterable[Source]) -> list[str]:
         """Each names one input and all that shapes its scan, and nothing else."""
@@ -64,6 +81,7 @@ class Job:
     files: int
     url_partitions: int
     text_partitions: int
+    spares_server: bool
 
     @property
     def recipe(self) -> Recipe:
@@ -97,6 +115,12 @@ class Task:
     scan_id: str
 
     @property
+    def lane(self) -> int:
+        """Files of one lane are scanned one after another."""
+        is_limited = self.source.is_on_web and self.job.spares_server
+        return self.job.files + self.number % WEB_LANES if is_limited else self.number
+
+    @property
     def shard(self) -> int:
         return self.number * self.job.shards // self.job.files
 
@@ -105,20 +129,21 @@ def plan_tasks(sources: list[Source], settings: Settings, min_partitions: int) -
     """Makes the folders ready. The largest file comes first, so that workers end together."""
     scan_ids = settings.scan_ids(sources)
     build_id = package.digest(scan_ids, [source.name for source in sources], settings.recipe.as_dict())
-    prepare_output(settings.output, build_id, settings.overwrite)
+    prepare_output(settings.output, build_id, settings.overwrite, settings.staging)
+    settings.staging.write(settings.user_mark, b"")
     builds = settings.staging / "builds"
     for name in set(builds.names()) - {build_id}:
         (builds / name).delete_all()
 
     def partitions(share: float) -> int:
         return max(
-            min_partitions, math.ceil(sum(source.size for source in sources) * share / PARTITION_BYTES)
+            min_partitions, math.ceil(sum(source.weight for source in sources) * share / PARTITION_BYTES)
         )
 
-    job = Job(settings, build_id, len(sources), partitions(URL_KEY_SHARE), partitions(TEXT_KEY_SHARE))
+    # More files than a sample has can only come from a server of the user's own.
+    spares_server = sum(source.is_on_web for source in sources) <= MAX_WEB_FILES
+    job = Job(
+        settings, build_id, len(sources), partitions(URL_KEY_SHARE), partitions(TEXT_KEY_SHARE), spares_server
+    )
     tasks = [Task(job, number, *file) for number, file in enumerate(zip(sources, scan_ids, strict=True))]
-    return sorted(tasks, key=lambda task: -task.source.size)
-
-
-def _folder(path: PathLike) -> Folder:
-    return Folder(os.path.abspath(os.path.expanduser(path)))
+    return sorted(tasks, key=lambda task: -task.source.weight)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent
 ASSETS = ROOT / "assets"
+# Every file that holds a kernel, or a constant that one uses.
+_KERNEL_SOURCES = ("text/*.py", "rules/*.py", "dedup/*.py", "crawl/framing.py", "fates.py")
 
 
 def asset_lines(name: str) -> list[str]:
@@ -32,17 +34,23 @@ def code_digest() -> str:
     return digest([_sha256(path) for path in sorted(ROOT.rglob("*.py"))], asset_hashes())
 
 
+@functools.cache
 def version() -> str:
     from importlib import metadata  # Slow to import, and seldom needed.
 
     return metadata.version("c4forge")
 
 
+def cache_root() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("C4FORGE_CACHE") or Path(home, "c4forge")).absolute()
+
+
 @functools.cache
 def cache_folder() -> Path | None:
     """Where compiled kernels and tables are kept between runs. None if it cannot be written."""
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = Path(os.environ.get("C4FORGE_CACHE") or Path(home, "c4forge"), code_digest())
+    sources = [path for pattern in _KERNEL_SOURCES for path in sorted(ROOT.glob(pattern))]
+    folder = cache_root() / digest(list(map(_sha256, sources)), asset_hashes())
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError:

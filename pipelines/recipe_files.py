@@ -5,6 +5,7 @@ import os
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import tomli_w
 
@@ -61,14 +62,13 @@ def _parse_value(key: str, text: str) -> object:
 def _read_recipe(path: Path) -> Recipe:
     if not path.exists():
         raise UsageError(f"There is no recipe {path}. Give {', '.join(RECIPES)} or a TOML file.")
-    text = _read_text(path)
+    fields = read_toml(path)
     try:
-        fields = tomllib.loads(text)
         base = fields.pop("base", "c4")
         if not isinstance(base, str) or base not in RECIPES:
             raise UsageError(f"base must be one of {', '.join(RECIPES)}, not {base!r}.")
         return RECIPES[base].changed({"name": path.stem, **_with_word_file(fields, path.parent)})
-    except (tomllib.TOMLDecodeError, UsageError) as error:
+    except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
 
 
@@ -85,6 +85,13 @@ def _with_word_file(changes: Mapping[str, object], folder: Path) -> Mapping[str,
     if words and (words[0].startswith("[") or (len(words) == 1 and "," in words[0])):
         raise UsageError(f"{path} must hold one word or phrase a line, with no brackets or commas between.")
     return {**changes, "bad_words": words}
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(_read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path}: {error}") from None
 
 
 def _read_text(path: Path) -> str:

@@ -10,9 +10,10 @@ import apache_beam as beam
 import numpy as np
 
 from .corpus.manifest import refuse_damage
-from .crawl.inputs import Source, find_sources
+from .crawl.inputs import Inputs
 from .crawl.pages import read_pages, summarize
 from .crawl.records import ReadLog
+from .crawl.source import Source
 from .fates import Fate
 from .recipe import Recipe
 from .recipe_files import RecipeLike, load_recipe
@@ -77,7 +78,7 @@ def _batch() -> beam.PTransform:
 
 
 def _find_files(paths: list[Any]) -> list[Source]:
-    return find_sources(paths) if paths else []
+    return Inputs.of(paths).find_sources() if paths else []
 
 
 def _read(source: Source, recipe: Recipe, allow_damaged: bool) -> Iterator[Page]:

@@ -1,11 +1,26 @@
 import os
 import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ.update(NO_GCE_CHECK="true", AWS_EC2_METADATA_DISABLED="true", HF_DATASETS_OFFLINE="1")
+# No cloud client may look for real credentials, or reach a real service. The S3 fixture names its own.
+os.environ.update(
+    AWS_ACCESS_KEY_ID="test-key-id",
+    AWS_SECRET_ACCESS_KEY="test-secret-that-must-not-leak",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    AWS_REGION="us-east-1",
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    CLOUDSDK_CONFIG=os.devnull,
+    GOOGLE_APPLICATION_CREDENTIALS=os.devnull,
+    no_proxy=",".join(filter(None, ["127.0.0.1,localhost", os.environ.get("no_proxy")])),
+)
+os.environ.pop("AWS_ENDPOINT_URL_S3", None)
 
 settings.register_profile(
     "seeded",
@@ -57,3 +72,55 @@ def run(capsys):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    from servers import S3Server
+
+    with S3Server() as server:
+        os.environ["AWS_ENDPOINT_URL"] = server.url
+        yield server
+
+
+@pytest.fixture
+def bucket(s3_server):
+    return s3_server.new_bucket()
+
+
+@pytest.fixture
+def web():
+    from servers import WebServer
+
+    with WebServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def staged_environment(tmp_path_factory):
+    """A clean environment with the wheel that Dataflow's workers would get."""
+    from c4forge.pipelines.runners.wheel import write_own_wheel
+
+    folder = tmp_path_factory.mktemp("staged")
+    subprocess.run([sys.executable, "-m", "venv", folder / "env"], check=True)
+    subprocess.run([folder / "env/bin/pip", "install", "--quiet", write_own_wheel(folder)], check=True)
+    return folder / "env"
+
+
+@pytest.fixture(scope="session")
+def yardsticks():
+    """The folder of reference scripts, and the Python that runs them."""
+    if not os.environ.get("C4FORGE_YARDSTICKS"):
+        pytest.skip("C4FORGE_YARDSTICKS does not name the folder of reference scripts")
+    folder = Path(os.environ["C4FORGE_YARDSTICKS"])
+    return folder, subprocess.check_output(["bash", folder / "setup"], text=True).strip()
+
+
+@pytest.fixture(scope="session")
+def grown(yardsticks, tmp_path_factory):
+    """A crawl of the typical mix."""
+    (scripts, python), folder = yardsticks, tmp_path_factory.mktemp("grown")
+    subprocess.run(
+        [python, scripts / "grow_crawl.py", folder, "--files", "8", "--mb", "25", "--seed", "12"], check=True
+    )
+    return folder

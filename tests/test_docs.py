@@ -18,13 +18,26 @@ def blocks(page, language):
 
 
 def test_the_commands_and_programs_run(tmp_path):
-    env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "HF_HOME": str(tmp_path / "hf")}
-    commands = [block for page in ("README.md", "docs/recipes.md") for block in blocks(page, "sh") if "make " not in block]
+    env = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "HF_HOME": str(tmp_path / "hf"),
+    }
+    commands = [
+        block
+        for page in ("README.md", "docs/recipes.md")
+        for block in blocks(page, "sh")
+        if "make " not in block
+    ]
     programs = blocks("docs/corpus.md", "python") + blocks("docs/python.md", "python")
     assert (len(commands), len(programs)) >= (2, 3)
-    for command in [*(["bash", "-ec", block] for block in commands), *([sys.executable, "-c", code] for code in programs)]:
+    for command in [
+        *(["bash", "-ec", block] for block in commands),
+        *([sys.executable, "-c", code] for code in programs),
+    ]:
         assert subprocess.check_output(command, cwd=tmp_path, env=env)
-    shown = subprocess.check_output([sys.executable, ROOT / "examples/first_documents.py", tmp_path / "corpus"], text=True)
+    shown = subprocess.check_output(
+        [sys.executable, ROOT / "examples/first_documents.py", tmp_path / "corpus"], text=True
+    )
     assert shown.count("example.") >= 3
 
 

@@ -2,10 +2,8 @@
 
 import gzip
 import json
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import plain
 import pytest
@@ -58,15 +56,6 @@ def test_released_documents_pass_every_tfds_rule(data, tmp_path):
     assert len(built) == 1000
     # The original leaves a space where a citation began a line. Read as WET, that line is stripped.
     assert built == {row["url"]: row["text"].replace("\n ", "\n") for row in released}
-
-
-@pytest.fixture(scope="module")
-def yardsticks():
-    """The folder of reference scripts, and the Python that runs them."""
-    if not os.environ.get("C4FORGE_YARDSTICKS"):
-        pytest.skip("C4FORGE_YARDSTICKS does not name the folder of reference scripts")
-    folder = Path(os.environ["C4FORGE_YARDSTICKS"])
-    return folder, subprocess.check_output(["bash", folder / "setup"], text=True).strip()
 
 
 @pytest.mark.parametrize(("name", "script"), [("c4", "paper_c4.py"), ("tfds-en", "tfds_c4.py")])

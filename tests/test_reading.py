@@ -225,3 +225,19 @@ def test_real_files_give_the_expected_records_and_damage(data):
         pages, log = read((data / "wet" / row["file"]).read_bytes())
         found[row["file"]] = (str(len(pages)), "yes" if log.damaged_places else "no")
     assert found == {row["file"]: (row["whole_records_at_least"], row["damaged"]) for row in rows}
+
+
+@pytest.mark.parametrize("packing", ["plain", "gzip by record"])
+@pytest.mark.parametrize("into_the_next", [0, 400])
+def test_the_zeros_of_a_crashed_download_are_damage(packing, into_the_next):
+    archive, good = PACKINGS[packing](records()), len(PACKINGS[packing](records()[:3]))
+    pages, log = read(archive[: good + into_the_next].ljust(len(archive), b"\0"))
+    assert (pages, log.damage[0].offset) == (all_but(3, 4, 5), good)
+
+
+def test_a_length_that_covers_later_members_swallows_none():
+    parts = records()
+    length = len(BODIES[URLS[1]]) + len(parts[2])
+    parts[1] = record(URLS[1], BODIES[URLS[1]], Content_Length=length, WARC_Block_Digest=None)
+    pages, log = read(PACKINGS["gzip by record"](parts))
+    assert (pages, log.damaged_places) == (all_but(1), 1)

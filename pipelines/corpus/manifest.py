@@ -3,16 +3,18 @@
 import dataclasses
 import json
 import os
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 from ..errors import DamageError, UsageError
-from ..storage import Folder
+from ..storage import Folder, folder_at
 
 FILE = "manifest.json"
 FORMAT = "c4forge-corpus"
 FORMAT_VERSION = 1
 SPLITS = ("train", "validation")
+
+Part = TypeVar("Part")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Input:
 
     @staticmethod
     def from_json(fields: dict[str, Any]) -> "Input":
-        return Input(**{**fields, "damage": [Damage(**damage) for damage in fields["damage"]]})
+        return _known(Input, {**fields, "damage": [_known(Damage, damage) for damage in fields["damage"]]})
 
     def describe_damage(self, most: int = 5) -> list[str]:
         lines = [f"{self.path}, byte {damage.offset:,}: {damage.problem}." for damage in self.damage[:most]]
@@ -91,18 +93,26 @@ class Manifest:
 
     @staticmethod
     def read(corpus: str | os.PathLike[str] | Folder) -> "Manifest":
-        folder = corpus if isinstance(corpus, Folder) else Folder(os.fspath(corpus))
+        folder = corpus if isinstance(corpus, Folder) else folder_at(corpus)
         fields = folder.read_json(FILE)
         if not is_manifest(fields):
             raise UsageError(f"{folder} holds no finished corpus: there is no c4forge {FILE}.")
-        if fields["format_version"] > FORMAT_VERSION:
-            raise UsageError(f"{folder} has corpus format {fields['format_version']}. Upgrade c4forge.")
-        parts = {
-            "steps": [Step(**step) for step in fields["steps"]],
-            "inputs": [Input.from_json(file) for file in fields["inputs"]],
-            "shards": [Shard(**shard) for shard in fields["shards"]],
-        }
-        return Manifest(**(fields | parts))
+        try:
+            if fields["format_version"] > FORMAT_VERSION:
+                raise UsageError(f"{folder} has corpus format {fields['format_version']}. Upgrade c4forge.")
+            parts = {
+                "steps": [_known(Step, step) for step in fields["steps"]],
+                "inputs": [Input.from_json(file) for file in fields["inputs"]],
+                "shards": [_known(Shard, shard) for shard in fields["shards"]],
+            }
+            return _known(Manifest, fields | parts)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise UsageError(f"{folder}/{FILE} is not as c4forge wrote it: {error!r}.") from None
+
+
+def _known(kind: Callable[..., Part], fields: dict[str, Any]) -> Part:
+    """Keys that a user or a later release added are passed over."""
+    return kind(**{name: value for name, value in fields.items() if name in kind.__annotations__})
 
 
 def is_manifest(fields: object) -> bool:

@@ -1,33 +1,63 @@
 """Puts a new corpus in place, without touching an old one early or anyone else's files at all.
 
 Shards are written to a hidden folder inside the output. Only when all are there do they move.
+An object store cannot move files, so there they are written in place, and the output must be new.
 """
 
 import json
+import os
 import re
 
 from ..errors import UsageError
-from ..storage import Folder
+from ..storage import Folder, RemoteFolder
 from . import card, manifest
 from .manifest import SPLITS, Manifest
 
 _PENDING = ".c4forge-pending"
 # Lists our files during the moment in which no manifest does.
 _JOURNAL = "journal.json"
+_OWNER = "owner.json"
+_BUILD_ID = re.compile(r"[0-9a-f]+")
 _SHARD = re.compile(r"(train|validation)/part-\d+-of-\d+\.parquet")
 
 
+def pending_root(output: Folder) -> Folder:
+    return output / _PENDING
+
+
 def pending_folder(output: Folder, build_id: str) -> Folder:
-    return output / _PENDING / build_id
+    return pending_root(output) / build_id if output.is_local else output
 
 
-def prepare_output(output: Folder, build_id: str, overwrite: bool) -> None:
+def prepare_output(output: Folder, build_id: str, overwrite: bool, staging: Folder) -> None:
     """Refuses an output that cannot take this build, and drops what other builds left unfinished."""
-    old, pending = output.read_json(manifest.FILE), output / _PENDING
-    if manifest.is_manifest(old) and not overwrite:
-        was_stopped_while_tidying = old.get("build_id") == build_id and output.size(_PENDING) is not None
-        if not was_stopped_while_tidying:
-            raise UsageError(f"{output} holds a finished corpus. Add --overwrite to replace it.")
+    old, pending = output.read_json(manifest.FILE), pending_root(output)
+    is_ours = pending.read_json(_OWNER) == build_id
+    # If the manifest and the claim are both this build's, it was stopped while it tidied up.
+    if manifest.is_manifest(old) and not overwrite and not (is_ours and old.get("build_id") == build_id):
+        advice = "Add --overwrite to replace it" if output.is_local else "Build into another folder"
+        raise UsageError(f"{output} holds a finished corpus. {advice}.")
+    if not isinstance(output, RemoteFolder):
+        _prepare_local(output, build_id)
+    elif not is_ours:
+        for name in output.files():
+            if not f"{output}/{name}".startswith((f"{pending}/", f"{staging}/")):
+                raise UsageError(
+                    f"A remote output must be empty or this job's own, and {output} holds {name}."
+                )
+    pending.write(_OWNER, json.dumps(build_id).encode())
+
+
+def _prepare_local(output: Folder, build_id: str) -> None:
+    pending = pending_root(output)
+    for split in (output / split for split in SPLITS):
+        if (
+            os.path.exists(split.location)
+            and os.stat(split.location).st_dev != os.stat(output.location).st_dev
+        ):
+            raise UsageError(
+                f"{split} lies on another disk than {output}, so shards cannot be moved into it."
+            )
     parquet = [
         f"{split}/{name}"
         for split in SPLITS
@@ -40,7 +70,7 @@ def prepare_output(output: Folder, build_id: str, overwrite: bool) -> None:
             raise UsageError(
                 f"{output}/{name} is in the way and is not ours. Move it, or choose another output."
             )
-    for name in set(pending.names()) - {build_id, _JOURNAL}:
+    for name in filter(_BUILD_ID.fullmatch, set(pending.names()) - {build_id}):
         (pending / name).delete_all()
 
 
@@ -48,6 +78,8 @@ def publish(output: Folder, new: Manifest) -> None:
     pending = pending_folder(output, new.build_id)
     pending.write(card.FILE, card.dataset_card(new), durable=True)
     pending.write(manifest.FILE, new.to_json(), durable=True)
+    if not output.is_local:
+        return
     old_files, new_files = (
         _our_files(output),
         [*(shard.path for shard in new.shards), card.FILE, manifest.FILE],
@@ -66,11 +98,11 @@ def publish(output: Folder, new: Manifest) -> None:
 def is_published(output: Folder, build_id: str) -> bool:
     fields = output.read_json(manifest.FILE)
     is_this_build = manifest.is_manifest(fields) and fields.get("build_id") == build_id
-    return is_this_build and not (pending_folder(output, build_id) / "train").names()
+    return is_this_build and not (output.is_local and (pending_folder(output, build_id) / "train").names())
 
 
 def remove_pending(output: Folder) -> None:
-    (output / _PENDING).delete_all()
+    pending_root(output).delete_all()
 
 
 def _our_files(output: Folder) -> set[str]:

@@ -16,6 +16,7 @@ BLOCK_BYTES = 2 * 2**20
 # A larger member is inflated twice, first for its checksum, rather than held in memory.
 HELD_BYTES = 16 * 2**20
 HEAD_BYTES = 2**20
+MAX_PADDING_BYTES = 512
 RECORD_START = re.compile(rb"WARC/\d\.\d\d?\r?\n")
 CUT_OFF = "the compressed data is cut off"
 CORRUPT = "the compressed data is corrupt"
@@ -39,6 +40,7 @@ class Block:
     suspect: bool = False
     # If the stream breaks after this block: the offset in the file, and how.
     fault: tuple[int, str] | None = None
+    is_plain: bool = False
     # How far the file has been read.
     offset: int = 0
 
@@ -92,7 +94,7 @@ def read_blocks(file: BinaryIO) -> Iterator[Block]:
         return
     offset = 0
     while data := bytes(window.read(offset, BLOCK_BYTES)):
-        yield Block([data], len(data), [(0, offset)], offset=offset + len(data))
+        yield Block([data], len(data), [(0, offset)], is_plain=True, offset=offset + len(data))
         offset += len(data)
 
 
@@ -132,7 +134,7 @@ def _inflate_members(window: _Window, codec: Codec) -> Iterator[Block]:
             yield block
             block = Block()
         resume = window.find(codec.magic, start + 1) if problem else end
-        if problem and window.find(_NOT_PADDING, start) == resume:
+        if problem and _is_padding(window, start, resume):
             problem = None
         else:
             # A member that ran into the next one was not merely cut off: its tail is noise.
@@ -142,6 +144,12 @@ def _inflate_members(window: _Window, codec: Codec) -> Iterator[Block]:
             return
         start = resume
     yield block
+
+
+def _is_padding(window: _Window, start: int, resume: int | None) -> bool:
+    """Tape-minded tools fill the last block. A longer run of zeros is what a crashed download leaves."""
+    is_short = not window.read(start + MAX_PADDING_BYTES, 1) if resume is None else resume - start <= 2
+    return is_short and window.find(_NOT_PADDING, start) == resume
 
 
 def _try_member(window: _Window, codec: Codec, start: int) -> tuple[list[bytes], int, int, str | None]:

@@ -8,7 +8,7 @@ from ..text.kernel import Bytes, Ints, helper, inlined, kernel
 from ..text.simd import BLOCK, equal, find, lowest_bit
 from ..text.texts import BLANK, CR, LF, as_array
 
-MAX_HEADER_BYTES = 2**20
+MAX_HEADER_BYTES, MAX_HEADER_LINES = 2**20, 200
 # The longest first line of a record: WARC/0.18, CR, LF.
 VERSION_BYTES = 11
 
@@ -84,8 +84,11 @@ def _read_header(data: Bytes, start: int, row: Ints) -> Stop:
     row[START] = start
     limit = min(len(data), start + MAX_HEADER_BYTES)
     line = find(data, start, limit, LF) + 1
+    lines = 0
     while True:
-        end = find(data, line, limit, LF)
+        end, lines = find(data, line, limit, LF), lines + 1
+        if lines > MAX_HEADER_LINES:
+            return Stop.BAD_HEADER
         if end == limit:
             return Stop.NEEDS_MORE
         if end == line or (end == line + 1 and data[line] == CR):
@@ -166,7 +169,8 @@ def _line_ends(data: Bytes, at: int, uses_crlf: bool) -> int:
 
 @inlined
 def _skip_blanks(data: Bytes, at: int, end: int) -> int:
-    while at < end and data[at] <= BLANK:
+    # Zeros are no blanks: they are what a crashed download leaves.
+    while at < end and 0 < data[at] <= BLANK:
         at += 1
     return at
 

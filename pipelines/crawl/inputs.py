@@ -1,108 +1,156 @@
-"""Turns the files, folders and globs that a user names into an ordered list of sources."""
+"""Turns what a user names as input into an ordered list of sources."""
 
 import collections
 import dataclasses
-import glob
+import functools
 import hashlib
 import io
 import os
 import stat
-from collections.abc import Collection, Iterable, Iterator
-from typing import BinaryIO, cast
+from collections.abc import Collection, Iterable
+from multiprocessing.pool import ThreadPool
+from typing import cast
 
 from ..errors import UsageError
-from .compression import looks_like_archive
+from ..storage import STORES, FileFacts, RemoteFolder, check_url, scheme_of
+from .folders import local_files, stored_files
+from .lists import WEB_SERVER, base_of, is_crawl_id, is_list, list_of_crawl, listed_sources
+from .source import Source
+
+PathLike = str | os.PathLike[str]
+Paths = PathLike | Iterable[PathLike]
+
+# Up to here, reading from a web server is a sample.
+MAX_WEB_FILES = 500
+# Common Crawl asks for no more connections than this.
+WEB_LANES = 10
 
 
 @dataclasses.dataclass(frozen=True)
-class Source:
-    location: str
-    name: str
-    size: int
-    # Changes whenever the content may have.
-    stamp: str
+class Inputs:
+    """Files, folders, globs, URLs, crawl ids or lists of paths, and which of their files to take."""
 
-    def open(self) -> BinaryIO:
+    arguments: tuple[str, ...]
+    base_url: str | None = None
+    max_files: int | None = None
+    sample: float | None = None
+
+    @staticmethod
+    def of(
+        inputs: Paths,
+        base_url: PathLike | None = None,
+        max_files: int | None = None,
+        sample: float | None = None,
+    ) -> "Inputs":
+        named = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+        arguments, base = tuple(os.fspath(path) for path in named), os.fspath(base_url or "")
+        if not arguments:
+            raise UsageError("There is no input. Name a WET file, a folder, a glob or a crawl.")
+        if max_files is not None and max_files < 1:
+            raise UsageError(f"--max-files must be at least 1, not {max_files}.")
+        if sample is not None and not 0 < sample <= 1:
+            raise UsageError(f"--sample takes a fraction above 0 and up to 1, such as 0.01, not {sample}.")
+        for url in filter(scheme_of, (*arguments, base)):
+            check_url(url, ("https", "http", *STORES))
+        return Inputs(arguments, _absolute(base).rstrip("/") if base else None, max_files, sample)
+
+    def list_files(self, skip: Collection[str] = ()) -> list[Source]:
+        """The chosen files by name. Of those in a list or on the web, nothing is known yet but the place."""
+        named = {
+            source.location: source for argument in self.arguments for source in self._expand(argument, skip)
+        }
+        sources = _once_each(sorted(named.values(), key=lambda source: (source.name, source.location)))
+        if self.sample:
+            # By the hash of the name, so that a larger sample holds the smaller, from any mirror.
+            by_chance = sorted(sources, key=lambda source: hashlib.sha256(os.fsencode(source.name)).digest())
+            chosen = set(by_chance[: max(1, round(self.sample * len(sources)))])
+            sources = [source for source in sources if source in chosen]
+        return sources[: self.max_files]
+
+    def find_sources(self, skip: Collection[str] = ()) -> list[Source]:
+        """Each file once, in an order that depends neither on the arguments' order nor on where files lie."""
+        sources = self.list_files(skip)
+        check_web_sample(sources)
+        sources = look_up(sources)
+        for source in sources:
+            if not scheme_of(source.location):
+                with source.open() as file:
+                    source.check_is_archive(file)
+        names = collections.Counter(source.name for source in sources)
+        return sorted(sources, key=lambda s: (s.name, _content_hash(s) if names[s.name] > 1 else ""))
+
+    def _expand(self, argument: str, skip: Collection[str]) -> list[Source]:
+        if is_crawl_id(argument):
+            base = self.base_url or WEB_SERVER
+            return listed_sources(f"{base}/{list_of_crawl(argument)}", base)
+        if is_list(argument):
+            return listed_sources(_absolute(argument), self.base_url or base_of(_absolute(argument)))
+        if scheme_of(argument) in STORES:
+            return stored_files(argument, skip)
+        return (
+            [Source(argument, argument.rpartition("/")[2])]
+            if scheme_of(argument)
+            else local_files(argument, skip)
+        )
+
+
+def check_web_sample(sources: list[Source]) -> None:
+    theirs = sum(source.is_on_web for source in sources)
+    if theirs > MAX_WEB_FILES and any(source.location.startswith(f"{WEB_SERVER}/") for source in sources):
+        raise UsageError(
+            f"Common Crawl's web server is for samples of up to {MAX_WEB_FILES} files, and this job has "
+            f"{theirs:,}. Add --max-files, or --base-url s3://commoncrawl/, or run `c4forge mirror` first."
+        )
+
+
+def look_up(sources: list[Source]) -> list[Source]:
+    """Fills in sizes and stamps, which also shows that the files are there."""
+    asks_web = sum(source.is_on_web for source in sources) <= MAX_WEB_FILES
+    # A crawl's files lie in few folders, and one listing tells of hundreds.
+    list_folder = functools.cache(lambda folder: RemoteFolder(folder).files(recursive=False))
+
+    def complete(source: Source) -> Source:
+        facts: FileFacts | None = None
+        if source.is_on_web and asks_web:
+            from .web import facts_of
+
+            facts = facts_of(source.location)
+        elif not source.is_on_web and source.size is None:
+            facts = list_folder(source.location.rpartition("/")[0]).get(source.name)
+            if not facts:
+                raise UsageError(f"Cannot read {source.location}: there is no such file.")
+        return dataclasses.replace(source, size=facts.size, stamp=facts.stamp) if facts else source
+
+    if not (asks_web and any(source.is_on_web for source in sources)):
+        return [complete(source) for source in sources]
+    with ThreadPool(4) as threads:
+        return list(threads.imap(complete, sources))
+
+
+def _absolute(location: str) -> str:
+    return location if scheme_of(location) else os.path.abspath(os.path.expanduser(location))
+
+
+def _once_each(sources: list[Source]) -> list[Source]:
+    """A local file may have several names. Looking at it also tells its size and stamp."""
+    unique: dict[object, Source] = {}
+    for source in sources:
+        if scheme_of(source.location):
+            unique[source.location] = source
+            continue
         try:
-            return open(self.location, "rb")
+            status = os.stat(source.location)
         except OSError as error:
-            raise UsageError(f"Cannot read {self.location}: {error.strerror}.") from None
-
-
-def find_sources(inputs: Iterable[str | os.PathLike[str]], skip: Collection[str] = ()) -> list[Source]:
-    """Each file once, in an order that depends neither on the arguments' order nor on where files lie.
-
-    The folders in `skip` are left out where a folder or a glob takes them in.
-    """
-    named = [path for argument in inputs for path in _expand(os.fspath(argument), skip)]
-    if not named:
-        raise UsageError("There is no input. Name a WET file, a folder or a glob.")
-    sources: dict[tuple[int, int], Source] = {}
-    for path in sorted(named, key=lambda path: (os.path.basename(path), path)):
-        status = _status(path)
-        stamp = f"{status.st_mtime_ns}-{status.st_ctime_ns}"
-        source = Source(os.path.abspath(path), os.path.basename(path), status.st_size, stamp)
-        sources.setdefault((status.st_dev, status.st_ino), source)
-    for source in sources.values():
-        check_is_archive(source)
-    namesakes = collections.Counter(source.name for source in sources.values())
-    return sorted(sources.values(), key=lambda s: (s.name, _content_hash(s) if namesakes[s.name] > 1 else ""))
-
-
-def check_is_archive(source: Source) -> None:
-    if not source.size:
-        raise UsageError(f"{source.location} is empty. Download it again, or leave it out.")
-    with source.open() as file:
-        if not looks_like_archive(file):
+            raise UsageError(f"Cannot read {source.location}: {error.strerror}.") from None
+        if not stat.S_ISREG(status.st_mode):
             raise UsageError(
-                f"{source.location} is no WET archive (plain, gzip or zstd): it has no WARC record. "
-                "Leave it out, with a glob such as '*.wet.gz' if it lies among the others."
+                f"{source.location} is no ordinary file, so it cannot be read twice. Save it as one."
             )
-
-
-def _expand(argument: str, skip: Collection[str]) -> list[str]:
-    path = os.path.expanduser(argument)
-    if os.path.isdir(path):
-        files, problem = list(_walk(path, {*skip} - {os.path.realpath(path)})), "holds no files"
-    elif os.path.lexists(path):
-        return [path]
-    else:
-        seen = set(skip)
-        files = [
-            file
-            for match in glob.glob(path, recursive=True)
-            if not any(f"{os.path.realpath(match)}/".startswith(f"{folder}/") for folder in skip)
-            for file in (_walk(match, seen) if os.path.isdir(match) else [match])
-        ]
-        problem = "matches no files" if glob.escape(path) != path else "does not exist"
-    if not files:
-        raise UsageError(f"{argument} {problem}.")
-    return files
-
-
-def _walk(folder: str, seen: set[str]) -> Iterator[str]:
-    """The files below a folder, less the hidden ones. Links are followed, but not in circles."""
-    real = os.path.realpath(folder)
-    if real in seen:
-        return
-    seen.add(real)
-    try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-    except OSError as error:
-        raise UsageError(f"Cannot read {folder}: {error.strerror}.") from None
-    for entry in entries:
-        if not entry.name.startswith("."):
-            yield from _walk(entry.path, seen) if entry.is_dir() else [entry.path]
-
-
-def _status(path: str) -> os.stat_result:
-    try:
-        status = os.stat(path)
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    if not stat.S_ISREG(status.st_mode):
-        raise UsageError(f"{path} is a pipe or a device, which cannot be read twice. Save it to a file.")
-    return status
+        facts = dataclasses.replace(
+            source, size=status.st_size, stamp=f"{status.st_mtime_ns}-{status.st_ctime_ns}"
+        )
+        unique.setdefault((status.st_dev, status.st_ino), facts)
+    return list(unique.values())
 
 
 def _content_hash(source: Source) -> str:

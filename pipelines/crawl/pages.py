@@ -14,8 +14,8 @@ from ..recipe import Recipe
 from ..rules.tidy import tidy_pages
 from ..text.kernel import Ints
 from ..text.texts import Texts, arrow_numbers
-from .inputs import Source
 from .records import ReadLog, RecordReader, Records
+from .source import Source
 
 # Older than any date, so that a dated capture always wins.
 UNDATED = -(2**62)
@@ -41,6 +41,7 @@ def read_pages(
     source: Source, recipe: Recipe, log: ReadLog, on_offset: Callable[[int], None] = lambda _: None
 ) -> Iterator[Pages]:
     with source.open() as file:
+        source.check_is_archive(file)
         for records in RecordReader(recipe.max_record_bytes, log).read(file, on_offset):
             texts, fates, bad_bytes = tidy_pages(records.bodies, recipe)
             if recipe.require_date and "" in records.dates:
@@ -60,7 +61,7 @@ def summarize(source: Source, log: ReadLog) -> Input:
     return Input(
         name=source.name,
         path=source.location,
-        bytes=source.size,
+        bytes=log.file_bytes if source.size is None else source.size,
         inflated_bytes=log.inflated_bytes,
         records=log.text_records,
         other_records=dict(log.other_records),

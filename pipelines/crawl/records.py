@@ -20,6 +20,8 @@ from .framing import BODY, COLUMNS, DATE, DIGEST, END, IS_TEXT, RECORD_ID, START
 
 BATCH_RECORDS = 8192
 MAX_LISTED_DAMAGE = 100
+# A value of so few bytes may be only brackets or spaces.
+_SHORTEST_URL = 8
 # The types of the WARC standard. Any other name is crawled text, and is not copied into reports.
 _TYPES = {"warcinfo", "response", "resource", "request", "metadata", "revisit", "continuation"}
 
@@ -44,6 +46,7 @@ class ReadLog:
 
     text_records: int = 0
     other_records: Counter[str] = dataclasses.field(default_factory=Counter)
+    file_bytes: int = 0
     inflated_bytes: int = 0
     damaged_places: int = 0
     damage: list[Damage] = dataclasses.field(default_factory=list)
@@ -75,12 +78,13 @@ class RecordReader:
         self.member_offsets: list[int] = []
         self.suspect_from: int | None = None
         self.gap: _Gap | None = None
-        self.records_seen = 0
+        self.records_seen, self.is_plain = 0, False
 
     def read(self, file: BinaryIO, on_offset: Callable[[int], None]) -> Iterator[Records]:
         waiting: list[bytes] = []
         for block in read_blocks(file):
             self._note_members(block)
+            self.log.file_bytes = max(self.log.file_bytes, block.offset)
             on_offset(block.offset)
             waiting += block.pieces
             # Waiting for as much again as is left over keeps the copying of a long record linear.
@@ -92,7 +96,7 @@ class RecordReader:
         yield from self._drain(waiting, final=True)
 
     def _note_members(self, block: Block) -> None:
-        start = self.log.inflated_bytes
+        start, self.is_plain = self.log.inflated_bytes, block.is_plain
         self.member_starts += [start + position for position, _ in block.members]
         self.member_offsets += [offset for _, offset in block.members]
         if block.suspect and self.suspect_from is None:
@@ -124,7 +128,7 @@ class RecordReader:
                 yield from self._close_gap(self.gap, self.base + at, at == len(self.buffer))
             count, at, code = framing.frame_records(data, at, final, self.max_bytes, self.rows)
             stop, row = Stop(code), self.rows[count]
-            if stop == Stop.NESTED and self._digest_agrees(row) is not False:
+            if stop == Stop.NESTED and self._only_quotes_headers(row):
                 count, at, stop = count + 1, int(row[END]), Stop.WHOLE
             if count and (rows := self._usable(self.rows[:count])).size:
                 yield self._records(rows)
@@ -142,7 +146,7 @@ class RecordReader:
         usable: Mask = rows[:, IS_TEXT] == 1
         for row in rows[~usable]:
             self._count_other(row)
-        doubtful = rows[:, URL + 1] - rows[:, URL] <= len("<>")
+        doubtful = rows[:, URL + 1] - rows[:, URL] <= _SHORTEST_URL
         if self.suspect_from is not None:
             doubtful |= self.base + rows[:, END] > self.suspect_from
         for i in np.flatnonzero(usable & doubtful).tolist():
@@ -153,7 +157,7 @@ class RecordReader:
         return rows[usable]
 
     def _problem(self, row: Ints) -> str | None:
-        if not self._field(row, URL).strip("<>"):
+        if not self._field(row, URL).strip().strip("<>"):
             return "has no URL"
         if self.suspect_from is None or self.base + row[END] <= self.suspect_from:
             return None
@@ -161,6 +165,18 @@ class RecordReader:
         if self.base + row[START] == self.suspect_from and not RECORD_START.search(self.buffer, row[END]):
             return "cannot be trusted"
         return "does not match its digest" if self._digest_agrees(row) is False else None
+
+    def _only_quotes_headers(self, row: Ints) -> bool:
+        agrees = self._digest_agrees(row)
+        if agrees is not None or self.is_plain:
+            return agrees is not False
+        # A header that begins a compressed member is a record of its own.
+        first, last = (
+            bisect.bisect_left(self.member_starts, self.base + row[column]) for column in (BODY, END)
+        )
+        return not any(
+            RECORD_START.match(self.buffer, at - self.base) for at in self.member_starts[first:last]
+        )
 
     def _digest_agrees(self, row: Ints) -> bool | None:
         algorithm, _, stated = self._field(row, DIGEST).lower().partition(":")
@@ -221,6 +237,8 @@ class RecordReader:
             self._note_damage(gap.offset, f"{record} holds {sizes}{cause}")
 
     def _offset_of(self, at: int) -> int:
+        if self.is_plain:
+            return self.base + int(at)
         return self.member_offsets[bisect.bisect_right(self.member_starts, self.base + at) - 1]
 
     def _field(self, row: Ints, column: int) -> str:
@@ -239,7 +257,9 @@ class RecordReader:
             bodies=Texts(
                 as_array(self.buffer), rows[:, BODY].copy(), rows[:, BODY if oversize else END].copy()
             ),
-            urls=[url[1:-1] if url[:1] == "<" and url[-1] == ">" else url for url in values(URL)],
+            urls=[
+                url[1:-1] if url[:1] == "<" and url[-1] == ">" else url for url in map(str.strip, values(URL))
+            ],
             dates=values(DATE),
             record_ids=values(RECORD_ID),
             offsets=np.array(self.member_offsets)[members],

@@ -82,9 +82,12 @@ def load_profiles() -> Profiles:
     names = [f"language-{field}.npy" for field in Profiles._fields]
     if not all((folder / name).exists() for name in names):
         arrays: tuple[Any, ...] = _make_profiles()
-        for name, array in zip(names, arrays, strict=True):
-            with Folder(str(folder)).create(name, durable=True) as file:
-                np.save(file, array)
+        try:
+            for name, array in zip(names, arrays, strict=True):
+                with Folder(str(folder)).create(name, durable=True) as file:
+                    np.save(file, array)
+        except OSError:
+            return Profiles(*arrays)
     return Profiles(*(np.asarray(np.load(folder / name, mmap_mode="r")) for name in names))
 
 

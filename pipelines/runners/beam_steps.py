@@ -16,9 +16,10 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.transforms.window import GlobalWindows
 from apache_beam.utils.windowed_value import WindowedValue
 
-from ..graph import Message, address_tasks, build_from_tasks
+from ..graph import Message, build_from_tasks
 from ..job import Task
 from ..stages import Mail
+from ..stages.messages import address_tasks
 from .display import Display
 from .pool import Pool
 

@@ -23,13 +23,26 @@ class Display:
         self.done: Counter[str] = Counter()
         self.inflated = self.skipped = 0
         self.started = self.drawn = self.scanned = time.monotonic()
-        self.width = 0
+        self.width, self.titles = 0, _TITLES
+        self.told: set[str] = set()
 
-    def start(self, tasks: list[Task]) -> None:
-        size = sum(task.source.size for task in tasks)
+    def start(self, tasks: list[Task], message: str) -> None:
+        size = sum(task.source.weight for task in tasks)
         self.totals = {"scan": size, "key": len(tasks), "finish": tasks[0].job.shards}
         if self.on_terminal:
-            self._draw("Starting (a first run compiles the kernels)")
+            self._draw(message)
+
+    def start_copying(self, size: int) -> None:
+        self.totals, self.titles = {"scan": size}, {"scan": "Copying"}
+
+    def tell(self, news: str) -> None:
+        """Prints a line that stays, once."""
+        with self.lock:
+            if self.visible and news not in self.told:
+                self.told.add(news)
+                if self.width:
+                    self._draw("")
+                print(news, file=sys.stderr)
 
     def advance(self, advance: Advance) -> None:
         with self.lock:
@@ -56,12 +69,13 @@ class Display:
         if not self.totals or now - self.drawn < (0.1 if self.on_terminal else 30):
             return
         self.drawn = now
-        shares = {stage: min(1, self.done[stage] / total) for stage, total in self.totals.items()}
-        share = sum(_WEIGHTS[stage] * part for stage, part in shares.items())
-        earned = share - _WEIGHTS["scan"] * self.skipped / self.totals["scan"]
+        shares = {stage: min(1, self.done[stage] / max(total, 1)) for stage, total in self.totals.items()}
+        whole = sum(_WEIGHTS[stage] for stage in shares)
+        share = sum(_WEIGHTS[stage] * part for stage, part in shares.items()) / whole
+        earned = share - _WEIGHTS["scan"] / whole * self.skipped / max(self.totals["scan"], 1)
         left = tqdm.format_interval((now - self.started) * (1 - share) / earned) if earned > 1e-9 else "?"
-        title = _TITLES[next((stage for stage, part in shares.items() if part < 1), "finish")]
-        rate = self.inflated / 1e6 / (self.scanned - self.started)
+        title = self.titles[next((stage for stage, part in shares.items() if part < 1), list(shares)[-1])]
+        rate = self.inflated / 1e6 / max(self.scanned - self.started, 1e-3)
         layout = f"{title:<13} {{percentage:3.0f}}% |{{bar}}| {rate:,.0f} MB/s, {left} left"
         self._draw(
             tqdm.format_meter(min(share, 1), 1, 0, ncols=72, bar_format=layout, ascii=not self.on_terminal)

@@ -4,7 +4,7 @@ import contextlib
 import os
 from pathlib import Path
 
-from ..crawl.inputs import Source
+from ..crawl.source import Source
 from ..errors import UsageError
 from ..recipe import Recipe
 from .pool import Pool
@@ -25,7 +25,7 @@ def machine_memory() -> int:
 
 
 def check_keys_fit(sources: list[Source], recipe: Recipe, pool: Pool) -> None:
-    size, memory = sum(source.size for source in sources), machine_memory()
+    size, memory = sum(source.weight for source in sources), machine_memory()
     room = max(memory - (pool.size + 1) * WORKER_BYTES, memory // 4)
     # Even gzipped prose has fewer bytes of keys than of input, so a small input needs no sample.
     if size * COPIES <= room:
@@ -38,5 +38,5 @@ def check_keys_fit(sources: list[Source], recipe: Recipe, pool: Pool) -> None:
         raise UsageError(
             f"Deduplicating {size / 1e9:,.1f} GB of input needs about {needed / 1e9:,.1f} GB of memory, "
             f"going by a sample, and this machine has {room / 1e9:,.1f} GB for it. Build from at most "
-            f"{size * room / needed / 1e9:,.1f} GB, use a larger machine, or run BuildCorpus on a cluster."
+            f"{size * room / needed / 1e9:,.1f} GB, use a larger machine, or add --runner spark."
         )

@@ -16,16 +16,7 @@ from typing import Any, Self
 
 from ..errors import BuildError
 from ..progress import Advance
-
-_TUNING = {
-    # Each worker has one core, so no library may start threads for the others.
-    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
-    # Every batch needs the same buffers. Handing them back to the system in between is slow.
-    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
-    "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
-    "NUMPY_MADVISE_HUGEPAGE": "0",
-    "ARROW_DEFAULT_MEMORY_POOL": "system",
-}
+from .tuning import WORKER_ENVIRONMENT
 
 
 class _Worker:
@@ -39,7 +30,7 @@ class _Worker:
             [sys.executable, "-c", start],
             stdin=subprocess.PIPE,
             pass_fds=(their_calls, their_answers),
-            env=os.environ | _TUNING,
+            env=os.environ | WORKER_ENVIRONMENT,
             # Out of reach of the terminal's Ctrl-C, which is the parent's to handle.
             process_group=0,
         )

@@ -8,6 +8,16 @@ import importlib
 
 Mail = list[tuple[int, bytes]]
 
+# The steps of the graph in order, each with its stage. A shuffle stands before each.
+STAGES = {
+    "Scan": "scan",
+    "DedupUrls": "choose",
+    "KeyText": "key",
+    "DedupText": "choose",
+    "Finish": "finish",
+    "Commit": "commit",
+}
+
 
 def run_stage(name: str, key: int, messages: list[bytes]) -> Mail:
     # Found by name, so that the process that builds the graph need not load the kernels.

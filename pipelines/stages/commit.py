@@ -30,8 +30,7 @@ def run(_key: int, messages: list[bytes]) -> Mail:
         publish.publish(settings.output, _manifest(job, [json.loads(result) for _, _, result in finished]))
     corpus = Manifest.read(settings.output)
     if not settings.keep_work and not corpus.damaged_inputs:
-        settings.staging.delete_all()
-        settings.work.delete_if_empty()
+        settings.release_work()
     publish.remove_pending(settings.output)
     return [(0, pickle.dumps(shard)) for shard in corpus.shards]
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..crawl.inputs import Source
 from ..crawl.pages import read_pages
 from ..crawl.records import ReadLog
+from ..crawl.source import Source
 from ..dedup.keys import LOSER
 from ..recipe import Recipe
 from .key import text_keys

@@ -24,6 +24,10 @@ def pack_task(task: Task, reply_to: int = 0) -> bytes:
     return _HEAD.pack(_TASK, task.number, reply_to) + pickle.dumps(task)
 
 
+def address_tasks(tasks: Iterable[Task]) -> list[tuple[int, bytes]]:
+    return [(task.lane, pack_task(task)) for task in tasks]
+
+
 def pack_keys(keys: Rows, file: int, reply_to: int) -> bytes:
     return _HEAD.pack(keys["rank"].shape[1], file, reply_to) + keys.tobytes()
 

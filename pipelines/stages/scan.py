@@ -25,11 +25,14 @@ from .messages import Inbox
 from .staging import LEDGER, SURVIVORS, Marker, read_batches, read_rows, write_batches
 
 
-def run(_file: int, messages: list[bytes]) -> Mail:
-    (task,) = Inbox(messages).tasks()
+def run(_lane: int, messages: list[bytes]) -> Mail:
+    return [sent for task in Inbox(messages).tasks() for sent in _scan(task)]
+
+
+def _scan(task: Task) -> Mail:
     scan = StagedScan(task)
     if scan.marker.read():
-        progress.report(skipped=task.source.size)
+        progress.report(skipped=task.source.weight)
     else:
         scan.write()
     winners, _ = split_within_file(scan.url_keys(), task)
@@ -73,7 +76,7 @@ class StagedScan:
                 urls.write(scanned.url_keys.tobytes())
                 first_page += len(scanned.ledger)
                 notes.update(bad_utf8=pages.bad_bytes, undated=int((pages.times == UNDATED).sum()))
-        meter.reach(source.size, log.inflated_bytes)
+        meter.reach(source.weight, log.inflated_bytes)
         self.marker.write({"input": dataclasses.asdict(summarize(source, log)), "notes": notes})
 
 

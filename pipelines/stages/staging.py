@@ -31,6 +31,7 @@ LEDGER = np.dtype(
 
 @contextlib.contextmanager
 def write_batches(folder: Folder, name: str, schema: pa.Schema) -> Iterator[Callable[[pa.RecordBatch], None]]:
+    # Not compressed: that would take more of a build's time than it saves of its bill.
     with folder.create(name) as file, pa.ipc.new_stream(file, schema) as writer:
         yield writer.write_batch
 

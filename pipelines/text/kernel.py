@@ -4,11 +4,13 @@ A kernel never allocates: its caller hands it the arrays to fill. That lets Numb
 reference counting, which would cost more than most of these functions do.
 """
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, UserProvidedCacheLocator
 from numpy.typing import NDArray
 
 from ..package import cache_folder
@@ -25,17 +27,42 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"_nrt": False, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+class _Place(UserProvidedCacheLocator):  # type: ignore[misc]
+    """One folder, named after all the kernels' sources, wherever the package is installed.
+
+    Numba's own choice misses a change in a helper's file, and compiles again in each unpacked environment.
+    """
+
+    def get_cache_path(self) -> str:
+        return str(cache_folder())
+
+    def get_source_stamp(self) -> int:
+        return 0
+
+    @classmethod
+    def from_function(cls, function: Any, file: str) -> "_Place":
+        return cls(function, file)
+
+
+class _Store(CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (_Place,)
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    _impl_class = _Store
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        # A full disk is no reason to stop.
+        with contextlib.suppress(OSError):
+            super().save_overload(signature, compiled)
+
+
 def kernel(function: Function) -> Function:
     """Compiles a function that Python calls, and keeps it for later runs."""
-    folder = cache_folder()
-    if folder is None or numba.config.BOUNDSCHECK:
-        return cast(Function, numba.njit(**_OPTIONS)(function))
-    # Numba notices a change only in a kernel's own file. Our folder is named after all of them.
-    users_setting, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    finally:
-        numba.config.CACHE_DIR = users_setting
+    compiled = numba.njit(**_OPTIONS)(function)
+    if cache_folder() and not numba.config.BOUNDSCHECK and not numba.config.DISABLE_JIT:
+        compiled._cache = _Cache(function)
+    return cast(Function, compiled)
 
 
 def helper(function: Function) -> Function:

@@ -1,0 +1,77 @@
+"""A Dataflow job's options, from a TOML file and from flags, checked before Beam may act on them."""
+
+import dataclasses
+import itertools
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..crawl.inputs import PathLike
+from ..errors import UsageError
+from ..recipe_files import read_toml
+from .credentials import refuse_credentials
+
+_BUILD_FIELDS = {"base_url": (str,), "max_files": (int,), "sample": (int, float)}
+_GCS_FOLDER = re.compile(r"gs://[a-z0-9][-_a-z0-9.]+[a-z0-9]/[^\r\n]+")
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    # Defaults for the choice of files.
+    build: dict[str, Any]
+    beam_flags: list[str]
+
+
+def read_config(path: PathLike | None) -> Config:
+    tables = read_toml(Path(path)) if path else {}
+    build, beam = tables.pop("build", {}), tables.pop("beam", {})
+    if tables or not isinstance(build, dict) or not isinstance(beam, dict):
+        raise UsageError(f"{path} may hold only the tables [build] and [beam].")
+    for name, value in build.items():
+        if type(value) not in _BUILD_FIELDS.get(name, ()):
+            raise UsageError(f"{path}: [build] takes {', '.join(_BUILD_FIELDS)}, not {name} = {value!r}.")
+    flags = [
+        f"--{name}" if value is True and name != "dry_run" else f"--{name}={value}"
+        for name, values in beam.items()
+        for value in (values if isinstance(values, list) else [values])
+        if value is not False
+    ]
+    return Config(build, flags)
+
+
+def beam_options(flags: Sequence[str]) -> Any:
+    """Later flags win over earlier ones."""
+    from apache_beam.options.pipeline_options import PipelineOptions
+
+    for before, flag in itertools.pairwise(["", *flags]):
+        if not flag.startswith("--") and (not before.startswith("--") or "=" in before):
+            raise UsageError(f"{flag} belongs to no option. Name all inputs together, before the flags.")
+    names = [flag.partition("=")[0].lstrip("-") for flag in flags if flag.startswith("--")]
+    refuse_credentials(names)
+    # Beam would ignore a mistyped flag, and that may be the one that limits the job.
+    if unknown := sorted(set(names) - _beams_flags()):
+        raise UsageError(f"Neither c4forge nor Beam has an option --{unknown[0]}.")
+    options = PipelineOptions([*flags, "--runner=DataflowRunner"])
+    try:
+        values = options.get_all_options()
+    except SystemExit:
+        raise UsageError("Beam refused the value of an option, as it says above.") from None
+    # With no well-formed location, Beam would look for credentials and create a bucket, even in a dry run.
+    for name in ("temp_location", "staging_location"):
+        if (name == "temp_location" or values[name]) and not _GCS_FOLDER.fullmatch(values[name] or ""):
+            raise UsageError(f"Dataflow needs --{name}=gs://BUCKET/FOLDER, not {values[name]!r}.")
+    for name in ("project", "region", "max_num_workers"):
+        # A template's launch sets the cap itself.
+        if not values[name] and not (name == "max_num_workers" and values["template_location"]):
+            raise UsageError(f"Dataflow needs --{name}, as a flag or in the [beam] table of --config.")
+    return options
+
+
+def _beams_flags() -> set[str]:
+    from apache_beam.options.pipeline_options import PipelineOptions, _BeamArgumentParser
+
+    parser = _BeamArgumentParser(conflict_handler="resolve")
+    for group in PipelineOptions.__subclasses__():
+        group._add_argparse_args(parser)
+    return {flag.lstrip("-") for flag in parser._option_string_actions}

@@ -1,0 +1,45 @@
+"""Keeps two jobs out of one local folder."""
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Iterator
+
+from ..errors import UsageError
+from ..job import Settings
+from ..storage import Folder
+
+
+@contextlib.contextmanager
+def claim(folder: Folder) -> Iterator[None]:
+    """The lock goes with the process, however that ends. An object store has no locks."""
+    if not folder.is_local:
+        yield
+        return
+    try:
+        os.makedirs(folder.location, exist_ok=True)
+        handle = os.open(folder.location, os.O_RDONLY)
+    except OSError as error:
+        raise UsageError(f"Cannot make the folder {folder}: {error.strerror}.") from None
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(f"Another build is writing to {folder}. Wait for it to end.") from None
+        try:
+            yield
+        finally:
+            folder.delete_if_empty()
+    finally:
+        os.close(handle)
+
+
+@contextlib.contextmanager
+def claim_folders(settings: Settings) -> Iterator[None]:
+    with claim(settings.output):
+        try:
+            with claim(settings.staging):
+                yield
+        finally:
+            if settings.work.is_local:
+                settings.work.delete_if_empty()

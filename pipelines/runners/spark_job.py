@@ -1,0 +1,38 @@
+"""Writes the graph into a jar that Beam's SparkPipelineRunner runs, so that no job server is needed."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.transforms.environments import ProcessEnvironment
+from google.protobuf.json_format import MessageToJson
+
+from ..graph import build_on_cluster
+from ..stages.launch import Launch
+from .tuning import WORKER_ENVIRONMENT
+
+
+def write_job(jar: Path, launch: Launch, checks: int, worker_command: str, workers_each: int) -> None:
+    pipeline = beam.Pipeline("FnApiRunner", PipelineOptions([]))
+    build_on_cluster(pipeline, launch, checks)
+    environment = ProcessEnvironment(worker_command, env=WORKER_ENVIRONMENT, capabilities=[], artifacts=[])
+    options = {
+        "runner": "org.apache.beam.runners.spark.SparkRunner",
+        "job_name": "c4forge",
+        "app_name": "c4forge",
+        # spark-submit's --master decides. Any other value here makes Beam ship all of Spark's jars.
+        "spark_master": "local",
+        "sdk_worker_parallelism": str(workers_each),
+        # A cache would keep a dead Python worker, and fail task after task with it.
+        "environment_cache_millis": "0",
+    }
+    files = {
+        "pipeline-manifest.json": json.dumps({"defaultJobName": "pipeline"}),
+        "pipeline/pipeline.json": MessageToJson(pipeline.to_runner_api(default_environment=environment)),
+        "pipeline/pipeline-options.json": json.dumps({f"beam:option:{k}:v1": v for k, v in options.items()}),
+    }
+    with zipfile.ZipFile(jar, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(f"BEAM-PIPELINE/{name}", content)

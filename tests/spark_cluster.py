@@ -1,0 +1,72 @@
+"""A standalone Spark cluster on loopback, from the pyspark wheel: a master and two workers."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+
+from c4forge.pipelines.runners.spark_setup import find_spark, spark_environment
+
+# Executors start small and compile little, since they share two cores with everything else.
+SMALL = {
+    "spark.executor.memory": "600m",
+    "spark.executor.cores": "1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.driver.host": "127.0.0.1",
+    "spark.default.parallelism": "4",
+    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+    "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+}
+
+
+@contextlib.contextmanager
+def standalone_cluster(folder):
+    """Yields the master's URL."""
+    home, daemons = find_spark(), []
+    env = spark_environment(home, local=True) | {"SPARK_DAEMON_JAVA_OPTS": "-XX:TieredStopAtLevel=1"}
+
+    def start(name, kind, *arguments):
+        command = [home / "bin/spark-class", f"org.apache.spark.deploy.{kind}", "--host", "127.0.0.1"]
+        with open(folder / f"{name}.log", "w") as log:
+            command += ["--port", "0", "--webui-port", "0", *arguments]
+            daemons.append(subprocess.Popen(command, env=env, stdout=log, stderr=log, process_group=0))
+
+    def wait_for(pattern, times):
+        while len(found := re.findall(pattern, (folder / "master.log").read_text())) < times:
+            assert all(daemon.poll() is None for daemon in daemons), [
+                log.read_text() for log in folder.glob("*.log")
+            ]
+            time.sleep(0.1)
+        return found[0]
+
+    try:
+        start("master", "master.Master")
+        url = wait_for(r"Starting Spark master at (\S+)", 1)
+        for name in ("one", "two"):
+            start(name, "worker.Worker", "--cores", "1", "--memory", "2g", "--work-dir", folder / name, url)
+        wait_for("Registering worker", 2)
+        yield url
+    finally:
+        for daemon in daemons:
+            os.killpg(daemon.pid, signal.SIGKILL)
+            daemon.wait()
+
+
+def task_ends(event_folder):
+    (log,) = event_folder.iterdir()
+    return [
+        event
+        for event in map(json.loads, log.read_text().splitlines())
+        if event["Event"] == "SparkListenerTaskEnd"
+    ]
+
+
+def shuffled_bytes(tasks):
+    return sum(
+        task["Task Metrics"]["Shuffle Write Metrics"]["Shuffle Bytes Written"]
+        for task in tasks
+        if "Task Metrics" in task
+    )

@@ -1,0 +1,180 @@
+"""Dataflow, as far as it goes without the service."""
+
+import json
+import os
+import pickle
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import apache_beam
+import pytest
+from apache_beam.options.pipeline_options_validator import PipelineOptionsValidator
+from apache_beam.runners import DataflowRunner
+from crawls import shard_bytes
+from servers import crawl_tree
+
+from c4forge.pipelines import UsageError, build_corpus, package, submit_to_dataflow
+from c4forge.pipelines.graph import RunStage
+from c4forge.pipelines.runners import dataflow
+from c4forge.pipelines.runners.dataflow_config import beam_options, read_config
+
+ROOT = Path(__file__).parent.parent
+CONFIGS = sorted(ROOT.glob("dataflow_configs/*.toml"))
+OFFLINE = [
+    "--project=some-project",
+    "--region=us-central1",
+    "--temp_location=gs://bucket/tmp",
+    "--dry_run=true",
+]
+BUILD = ["build", "CC-MAIN-2019-18", "-o", "gs://bucket/c4", "--runner", "dataflow"]
+
+
+@pytest.mark.parametrize("config", CONFIGS, ids=lambda path: path.stem)
+def test_each_config_is_valid_capped_and_translated(config):
+    options = beam_options([*read_config(config).beam_flags, *OFFLINE])
+    assert PipelineOptionsValidator(options, DataflowRunner()).validate() == []
+    job = submit_to_dataflow("CC-MAIN-2019-18", "gs://bucket/c4", config=config, beam_flags=OFFLINE)
+    described = json.loads(job.result.job.json())
+    steps = {step.unique_name for step in job.result.job.proto_pipeline.components.transforms.values()}
+    assert {"CheckAccess", "ListFiles", "Scan", "Commit"} <= steps
+    assert re.search(r'"max_?[nN]um_?[wW]orkers": [1-9]', json.dumps(described))
+    assert "c4forge-0" in str(job.result.job.proto_pipeline.components.environments)
+    assert os.environ["AWS_SECRET_ACCESS_KEY"] not in json.dumps(described) + str(
+        job.result.job.proto_pipeline
+    )
+
+
+def test_the_graph_of_a_whole_crawl_is_small(data):
+    listed = data / "lists" / "CC-MAIN-2026-08.wet.paths.gz"
+    job = submit_to_dataflow(
+        listed, "gs://bucket/c4", base_url="gs://mirror", config=CONFIGS[0], beam_flags=OFFLINE
+    )
+    assert 0 < job.graph_bytes + len(job.result.job.json()) < 10**6
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([*BUILD, "--workers=2", *OFFLINE[:2], OFFLINE[3]], "needs --temp_location"),
+        ([*BUILD, "--workers=2", *OFFLINE, "--temp_location", "gs://bucket"], "needs --temp_location"),
+        ([*BUILD, "--workers=2", *OFFLINE, "--staging_location=/tmp"], "needs --staging_location"),
+        ([*BUILD, *OFFLINE], "needs --max_num_workers"),
+        ([*BUILD, *OFFLINE, "--max-file", "10"], "has an option --max-file"),
+        ([*BUILD, *OFFLINE, "CC-MAIN-2020-05"], "belongs to no option"),
+        ([*BUILD, *OFFLINE, "--s3_secret_access_key=x"], "credential"),
+        ([*BUILD, *OFFLINE, "--work", "/tmp/work"], "cannot see /tmp/work"),
+        ([*BUILD, *OFFLINE, "--master", "local"], "goes with --runner spark"),
+    ],
+)
+def test_a_job_that_should_not_start_gets_one_line(run, arguments, cause):
+    status, _, err = run(*arguments)
+    assert (status, err.count("\n")) == (2, 1)
+    assert cause in err
+
+
+def test_a_worker_of_another_version_refuses(monkeypatch):
+    step = RunStage("scan")
+    monkeypatch.setattr(package, "code_digest", lambda: "other")
+    with pytest.raises(UsageError, match="a worker has"):
+        step.process((0, []))
+
+
+def test_the_staged_package_runs_the_submitted_graph_alone(
+    staged_environment, sample, bucket, tmp_path, monkeypatch
+):
+    """The workers find the files, and commit, with no submitter. Beam's own runner stands in for the service."""
+    from c4forge.pipelines import graph
+
+    launches, wire = [], graph.build_on_cluster
+    monkeypatch.setattr(
+        graph,
+        "build_on_cluster",
+        lambda p, launch, checks: (launches.append(launch), wire(p, launch, checks)),
+    )
+    # A dry run stages no list, so have it stage as a real run does.
+    stage_lists = dataflow._stage_lists
+    monkeypatch.setattr(
+        dataflow, "_stage_lists", lambda inputs, settings, _, tell: stage_lists(inputs, settings, False, tell)
+    )
+    tree = crawl_tree(sorted(sample.iterdir()))
+    bucket.put(tree)
+    (tmp_path / "wet.paths.gz").write_bytes(tree[max(tree)])
+    submit_to_dataflow(
+        tmp_path / "wet.paths.gz",
+        f"{bucket.url}/out",
+        base_url=bucket.url,
+        config=CONFIGS[0],
+        beam_flags=OFFLINE,
+    )
+    (tmp_path / "wet.paths.gz").unlink()
+    script = (
+        "import pickle, sys, apache_beam as beam\n"
+        "from c4forge.pipelines import graph, package\n"
+        "launch, step = pickle.load(sys.stdin.buffer)\n"
+        "assert sys.prefix in str(package.ROOT) and step.version == graph.RunStage('scan').version\n"
+        "with beam.Pipeline('FnApiRunner') as pipeline: graph.build_on_cluster(pipeline, launch, 1)\n"
+    )
+    sent = pickle.dumps((launches[0], RunStage("scan")))
+    subprocess.run([staged_environment / "bin/python", "-c", script], input=sent, cwd=tmp_path, check=True)
+    build_corpus(sample, tmp_path / "local")
+    assert bucket.shard_bytes("out/") == shard_bytes(tmp_path / "local")
+    assert len(bucket.files("out/")) == 6
+
+
+def test_the_dockerfiles_commands_make_a_worker_and_a_launcher(tmp_path):
+    """Its RUN and ENV lines, in a clean environment, with /opt/c4forge moved to a temporary folder."""
+    text = (
+        (ROOT / "dataflow_configs/Dockerfile")
+        .read_text()
+        .replace("\\\n", "")
+        .replace("/opt/c4forge", str(tmp_path))
+    )
+    lines = [line.split(" ", 1) for line in text.splitlines() if line[:1].isupper()]
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "env"], check=True)
+    env = os.environ | {"PATH": f"{tmp_path}/env/bin:{os.environ['PATH']}", "PYTHONPATH": ""}
+    for kind, rest in lines:
+        if kind == "ENV":
+            env |= dict(pair.split("=", 1) for pair in shlex.split(rest))
+        elif kind == "COPY" and rest.startswith(". "):
+            shutil.copytree(
+                ROOT, rest[2:], ignore=shutil.ignore_patterns(".*", "*.egg-info", "build", "__pycache__")
+            )
+        elif kind == "RUN":
+            subprocess.run(rest, shell=True, check=True, env=env, cwd=tmp_path)
+    assert f"_sdk:{apache_beam.__version__} " in text
+
+    def in_image(*command):
+        return subprocess.check_output(
+            [tmp_path / "env/bin/python", *command], env=env, cwd=tmp_path, text=True
+        )
+
+    compiled = {path: path.stat().st_mtime_ns for path in Path(env["C4FORGE_CACHE"]).rglob("*.nbc")}
+    in_image("-m", "c4forge.pipelines", "sample", "crawl")
+    assert "Pages out" in in_image("-m", "c4forge.pipelines", "build", "crawl", "-o", "out")
+    assert (
+        compiled
+        == {path: path.stat().st_mtime_ns for path in Path(env["C4FORGE_CACHE"]).rglob("*.nbc")}
+        != {}
+    )
+
+    values = {"inputs": "CC-MAIN-2019-18 CC-MAIN-2020-05", "output": "gs://bucket/c4", "recipe": "tfds-en"}
+    values |= {
+        "sdk_container_image": "example/image:1",
+        "settings": "min_sentences=4;dedup=none",
+        "sample": "0.5",
+    }
+    values |= {"base_url": "gs://mirror", "max_files": "9", "work": "gs://bucket/work"}
+    parameters = json.loads((ROOT / "dataflow_configs/metadata.json").read_text())["parameters"]
+    assert all(re.match(regex, values[p["name"]]) for p in parameters for regex in p.get("regexes", []))
+    flags = [f"--{parameter['name']}={values[parameter['name']]}" for parameter in parameters]
+    from_service = [
+        "--runner=DataflowRunner",
+        "--template_location=gs://bucket/job",
+        "--job_name=c4",
+        *OFFLINE,
+    ]
+    assert "The graph is valid" in in_image(env["FLEX_TEMPLATE_PYTHON_PY_FILE"], *flags, *from_service)

@@ -1,0 +1,196 @@
+"""The same graph on Spark."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+from crawls import COMMAND, shard_bytes
+from servers import crawl_tree
+from spark_cluster import SMALL, shuffled_bytes, standalone_cluster, task_ends
+
+from c4forge.pipelines import Manifest, Spark, UsageError, build_corpus
+from c4forge.pipelines.runners import spark_setup
+
+HAS_JAVA = bool(shutil.which("java") or os.environ.get("JAVA_HOME"))
+needs_java = pytest.mark.skipif(
+    not HAS_JAVA and not os.environ.get("CI"), reason="Spark needs Java, and there is none"
+)
+
+
+@pytest.fixture(scope="module")
+def master(s3_server, tmp_path_factory):
+    with standalone_cluster(tmp_path_factory.mktemp("spark")) as url, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        yield url
+
+
+def on_spark(master, events=None):
+    conf = SMALL | ({"spark.eventLog.enabled": "true", "spark.eventLog.dir": str(events)} if events else {})
+    return [
+        "--runner",
+        "spark",
+        *(["--master", master] if master else []),
+        *(f"--conf={k}={v}" for k, v in conf.items()),
+    ]
+
+
+def python_workers():
+    found = psutil.process_iter(["cmdline"])
+    return [
+        process
+        for process in found
+        if "c4forge.pipelines.runners.spark_worker" in (process.info["cmdline"] or [])
+    ]
+
+
+def scans(out):
+    return {path.name: path.stat().st_mtime_ns for path in out.glob(".c4forge-work/*/scans/*.json")}
+
+
+@contextlib.contextmanager
+def build_in_mid_scan(*arguments, out):
+    with psutil.Popen(
+        [*COMMAND, "build", *arguments, "-o", out], stderr=subprocess.PIPE, text=True
+    ) as driver:
+        try:
+            while not scans(out):
+                assert driver.poll() is None, driver.stderr.read()
+                time.sleep(0.01)
+            yield driver
+        finally:
+            with contextlib.suppress(psutil.Error):
+                driver.kill()
+
+
+def assert_same_corpus(found, expected):
+    assert (found.shards, found.steps, found.counts) == (expected.shards, expected.steps, expected.counts)
+
+
+def assert_shuffle_is_small(events, manifest):
+    assert 0 < shuffled_bytes(task_ends(events)) <= 0.08 * sum(manifest.counts["bytes_as_read"].values())
+
+
+@needs_java
+def test_a_killed_worker_changes_nothing(master, grown, tmp_path):
+    expected = build_corpus(grown, tmp_path / "local")
+    (tmp_path / "events").mkdir()
+    with build_in_mid_scan(grown, *on_spark(master, tmp_path / "events"), out=tmp_path / "out") as driver:
+        for worker in python_workers():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                worker.kill()
+        err = driver.communicate()[1]
+    assert driver.returncode == 0, err
+    assert any(task["Task End Reason"]["Reason"] != "Success" for task in task_ends(tmp_path / "events"))
+    assert_same_corpus(Manifest.read(tmp_path / "out"), expected)
+    assert shard_bytes(tmp_path / "out") == shard_bytes(tmp_path / "local")
+    assert_shuffle_is_small(tmp_path / "events", expected)
+
+
+@needs_java
+def test_from_the_web_and_s3_to_s3_in_a_packed_environment(
+    master, grown, web, bucket, staged_environment, tmp_path, run
+):
+    import venv_pack
+
+    paths = sorted(grown.iterdir())
+    expected = build_corpus(paths, tmp_path / "local", "tfds-en")
+    web.files = crawl_tree(paths[:4])
+    web.faults[min(web.files)] = ["cut"]
+    bucket.put({f"in/{path.name}": path.read_bytes() for path in paths[4:]})
+    packed = venv_pack.pack(str(staged_environment), str(tmp_path / "env.tar"), format="tar")
+    (tmp_path / "events").mkdir()
+    status, out, err = run(
+        *("build", "CC-MAIN-2019-18", f"{bucket.url}/in", "--base-url", web.url, "--recipe", "tfds-en"),
+        *(
+            "-o",
+            f"{bucket.url}/out",
+            "--work",
+            f"{bucket.url}/work",
+            "--environment",
+            packed,
+            "--log",
+            tmp_path / "log",
+        ),
+        *on_spark(master, tmp_path / "events"),
+    )
+    assert (status, "Pages out" in out) == (0, True), err
+    assert_same_corpus(Manifest.read(f"{bucket.url}/out"), expected)
+    assert (bucket.shard_bytes("out/"), bucket.files("work/")) == (shard_bytes(tmp_path / "local"), {})
+    assert_shuffle_is_small(tmp_path / "events", expected)
+    for record in (tmp_path / "log", *(tmp_path / "events").iterdir()):
+        assert os.environ["AWS_SECRET_ACCESS_KEY"] not in record.read_text()
+
+
+@needs_java
+def test_on_this_machine_ctrl_c_ends_everything_and_the_job_resumes(grown, tmp_path):
+    expected, out = build_corpus(grown, tmp_path / "local"), tmp_path / "out"
+    with build_in_mid_scan(grown, *on_spark(None), out=out) as driver:
+        family = driver.children(recursive=True)
+        ports = [port for one in family for port in one.net_connections("inet") if port.status == "LISTEN"]
+        driver.send_signal(signal.SIGINT)
+        driver.communicate(timeout=60)
+    assert (driver.returncode, (out / "manifest.json").exists()) == (130, False)
+    alive = psutil.wait_procs(family, timeout=30)[1]
+    assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
+    # The driver's and the block manager's are on loopback. Beam opens six for each Python worker at most.
+    on_loopback = [port for port in ports if port.laddr.ip.endswith("127.0.0.1")]
+    assert len(on_loopback) == 2
+    assert len(ports) - 2 <= 6 * os.cpu_count()
+    finished = scans(out)
+    assert_same_corpus(build_corpus(grown, out, runner=Spark(conf=SMALL), keep_work=True), expected)
+    assert finished.items() <= scans(out).items()
+
+
+@needs_java
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        # The executor finds nothing of what the submitter left in the output, as on a disk of its own.
+        ('rm -f "{out}"/.c4forge-pending/token; exec "{python}" "$@"', "does not see the same"),
+        ('exec "{python}" -S "$@"', "could not start its Python: "),
+    ],
+    ids=["unshared output", "no c4forge"],
+)
+def test_an_unfit_executor_is_refused_before_the_scan(master, sample, tmp_path, run, script, cause):
+    python, out = tmp_path / "python", tmp_path / "out"
+    python.write_text(f"#!/bin/sh\n{script.format(out=out, python=sys.executable)}\n")
+    python.chmod(0o755)
+    options = ["--python", python, "--conf=spark.task.maxFailures=1", *on_spark(master)]
+    status, _, err = run("build", sample, "-o", out, *options)
+    assert (status, scans(out)) == (2, {}), err
+    assert cause in err.splitlines()[-1]
+    assert "Spark's log is" in err
+
+
+def test_what_is_missing_gets_one_line(sample, tmp_path, run, monkeypatch):
+    def refusal(*options):
+        status, _, err = run("build", sample, "-o", tmp_path / "out", "--runner", "spark", *options)
+        assert (status, err.count("\n")) == (2, 1)
+        return err
+
+    def install_java(version):
+        (tmp_path / "bin").mkdir(exist_ok=True)
+        (tmp_path / "bin/java").write_text(f"#!/bin/sh\necho 'openjdk version \"{version}\"' >&2\n")
+        (tmp_path / "bin/java").chmod(0o755)
+
+    assert "hunter2" not in refusal("--conf", "spark.executorEnv.AWS_SECRET_ACCESS_KEY=hunter2")
+    monkeypatch.setenv("JAVA_HOME", str(tmp_path))
+    assert "Spark needs Java 11 or 17, and there is none" in refusal()
+    install_java("1.8.0_402")
+    assert "is Java 8" in refusal()
+    install_java("17.0.1")
+    assert "does not hold the jars" in refusal("--jars", tmp_path)
+    (tmp_path / "jars").mkdir()
+    (tmp_path / "jars/spark-core_2.13-4.0.0.jar").touch()
+    monkeypatch.setenv("SPARK_HOME", str(tmp_path))
+    assert "needs Spark 3.5 for Scala 2.12" in refusal()
+    monkeypatch.setattr(spark_setup, "BEAM_VERSION", "2.0.0")
+    assert "needs apache-beam 2.0.0" in refusal()
+    with pytest.raises(UsageError, match="client mode"):
+        Spark(conf={"spark.submit.deployMode": "cluster"})
