@@ -18,7 +18,7 @@ test: .venv/installed-dev
 
 # For example: make bench ARGS="crawl/*.gz --peer 'python peer.py {inputs} --output {output}'"
 bench: .venv/installed-dev
-	$(BIN)/python benchmarks/build.py $(ARGS)
+	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 clean:
 	rm -rf .venv .demo build dist *.egg-info

@@ -31,9 +31,12 @@ class RunStage(beam.DoFn):
                     f"The job needs c4forge {self.version}, and a worker has {ours}. Install the same."
                 )
             with as_build_errors("a worker's folders"):
-                return run_stage(self.stage, group[0], list(group[1]))
+                mail = run_stage(self.stage, group[0], list(group[1]))
         except BuildError as error:
             raise error.tagged() from error
+        # For a runner's own progress view. No count in the manifest comes from a metric.
+        beam.metrics.Metrics.counter("c4forge", f"{self.stage}_done").inc()
+        return mail
 
 
 def stage(name: str, run: Callable[[str], beam.DoFn] = RunStage) -> beam.PTransform:

@@ -76,7 +76,7 @@ def print_plan(plan: "Plan") -> None:
         unit, name = next((pair for pair in ((1e12, "TB"), (1e9, "GB")) if count >= pair[0]), (1e6, "MB"))
         return f"{count / unit:,.1f} {name}"
 
-    seconds = round(plan.wall_hours * 3600)
+    wall_time = datetime.timedelta(seconds=round(plan.wall_hours * 3600))
     rows = {
         "Input": f"{plan.files:,} files, {size(plan.input_bytes)} ({size(plan.inflated_bytes)} inflated)",
         "Pages": f"{plan.pages:,}",
@@ -85,7 +85,7 @@ def print_plan(plan: "Plan") -> None:
         "Staging": size(plan.staging_bytes),
         "Shuffle": size(plan.shuffle_bytes),
         "CPU-hours": f"{plan.cpu_hours:,.3f}",
-        "Wall time": f"{datetime.timedelta(seconds=seconds)} with {plan.workers:,} workers ({plan.cores:,} cores)",
+        "Wall time": f"{wall_time} with {plan.workers:,} workers ({plan.cores:,} cores)",
     }
     if plan.driver_bytes is not None:
         rows["Keys in memory"] = f"up to {size(plan.driver_bytes)}"

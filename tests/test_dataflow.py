@@ -41,7 +41,7 @@ def test_each_config_is_valid_capped_and_translated(config):
     described = json.loads(job.result.job.json())
     steps = {step.unique_name for step in job.result.job.proto_pipeline.components.transforms.values()}
     assert {"CheckAccess", "ListFiles", "Scan", "Commit"} <= steps
-    assert re.search(r'"max_?[nN]um_?[wW]orkers": [1-9]', json.dumps(described))
+    assert 0 < job.result.job.options.get_all_options()["max_num_workers"] <= 200
     assert "c4forge-0" in str(job.result.job.proto_pipeline.components.environments)
     assert os.environ["AWS_SECRET_ACCESS_KEY"] not in json.dumps(described) + str(
         job.result.job.proto_pipeline
@@ -86,7 +86,7 @@ def test_a_worker_of_another_version_refuses(monkeypatch):
 def test_the_staged_package_runs_the_submitted_graph_alone(
     staged_environment, sample, bucket, tmp_path, monkeypatch
 ):
-    """The workers find the files, and commit, with no submitter. Beam's own runner stands in for the service."""
+    """Workers find the files and commit with no submitter. Beam's local runner stands in for the service."""
     from c4forge.pipelines import graph
 
     launches, wire = [], graph.build_on_cluster

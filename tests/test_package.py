@@ -51,7 +51,7 @@ def test_the_benchmark_runs(sample):
     peer = f"{sys.executable} -c pass {{inputs}} {{output}}"
     command = [
         sys.executable,
-        ROOT / "benchmarks/build.py",
+        ROOT / "benchmarks/speed.py",
         *sample.iterdir(),
         "--rounds",
         "1",
@@ -61,3 +61,12 @@ def test_the_benchmark_runs(sample):
     table = subprocess.check_output([*command, "--peer", peer], text=True)
     assert "| c4 |" in table
     assert "| peer" in table
+
+
+def test_stored_objects_grow_with_files_and_not_with_files_times_partitions():
+    table = subprocess.check_output(
+        [sys.executable, ROOT / "benchmarks/scaling.py", "--files", "200"], text=True
+    )
+    rows = [[cell.strip().replace(",", "") for cell in line.split("|")] for line in table.splitlines()[2:]]
+    assert len(rows) == 4
+    assert all(int(row[6]) <= 9 * int(row[1]) + 10 for row in rows)

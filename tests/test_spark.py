@@ -103,7 +103,7 @@ def test_from_the_web_and_s3_to_s3_in_a_packed_environment(
     web.files = crawl_tree(paths[:4])
     web.faults[min(web.files)] = ["cut"]
     bucket.put({f"in/{path.name}": path.read_bytes() for path in paths[4:]})
-    packed = venv_pack.pack(str(staged_environment), str(tmp_path / "env.tar"), format="tar")
+    packed = venv_pack.pack(str(staged_environment), str(tmp_path / "env.tar.gz"), compress_level=1)
     (tmp_path / "events").mkdir()
     status, out, err = run(
         *("build", "CC-MAIN-2019-18", f"{bucket.url}/in", "--base-url", web.url, "--recipe", "tfds-en"),

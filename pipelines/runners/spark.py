@@ -51,6 +51,9 @@ class Spark:
             raise UsageError("Give --python or --environment, not both.")
         if self.environment and not os.path.isfile(self.environment):
             raise UsageError(f"The packed environment {self.environment} does not exist.")
+        # Spark unpacks other formats in a way that loses an environment's links.
+        if self.environment and not os.fspath(self.environment).endswith((".tar.gz", ".tgz")):
+            raise UsageError(f"The packed environment {self.environment} must be a .tar.gz file.")
         if self.conf.get("spark.submit.deployMode", "client") != "client":
             raise UsageError("Spark must run in client mode.")
 
