@@ -19,6 +19,7 @@ test: .venv/installed-dev
 # For example: make bench ARGS="crawl/*.gz --peer 'python peer.py {inputs} --output {output}'"
 bench: .venv/installed-dev
 	$(BIN)/python benchmarks/speed.py $(ARGS)
+	$(BIN)/python benchmarks/scaling.py
 
 clean:
 	rm -rf .venv .demo build dist *.egg-info
