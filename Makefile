@@ -3,18 +3,29 @@ BIN := .venv/bin
 export NO_GCE_CHECK := true
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: demo test bench clean
+.PHONY: demo demo-train test bench clean
 
 demo: .venv/installed
 	$(BIN)/c4forge sample .demo/crawl
 	$(BIN)/c4forge build .demo/crawl --output .demo/corpus --overwrite
 	@$(BIN)/python examples/first_documents.py .demo/corpus
 
+demo-train: demo .venv/installed-train
+	rm -rf .demo/spiece.model .demo/run
+	$(BIN)/c4forge-t5 vocab .demo/corpus --size 1000 --output .demo/spiece.model
+	$(BIN)/c4forge-t5 pretrain .demo/corpus --size tiny --vocab .demo/spiece.model --output .demo/run \
+		--steps 600 --input-length 24 --validate-every 100
+	$(BIN)/c4forge-t5 generate .demo/run --fill \
+		"A sourdough starter is only flour and <extra_id_0> that wild yeast has moved into." \
+		"Tides are the regular rise and <extra_id_0> of the sea, caused by the gravity of the <extra_id_1> and the Sun." \
+		"Pull out the tube, pump a little <extra_id_0> into it, and listen for the hiss."
+
 test: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy --strict pipelines tools benchmarks examples dataflow_configs
-	$(BIN)/pytest $(PYTEST)
+	$(BIN)/mypy --strict pipelines model tools examples dataflow_configs
+	$(BIN)/python -m c4forge.pipelines.stages.rehearsal  # compiles the kernels, once for all tests
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(PYTEST)
 
 # For example: make bench ARGS="crawl/*.gz --peer 'python peer.py {inputs} --output {output}'"
 bench: .venv/installed-dev
@@ -31,6 +42,10 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
 
+.venv/installed-train: pyproject.toml setup.py | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[train]'
+	@touch $@
+
 .venv/installed-dev: pyproject.toml setup.py | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[dev]'
-	@touch $@ .venv/installed
+	@touch $@ .venv/installed .venv/installed-train

@@ -35,7 +35,9 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def only_loopback(monkeypatch):
+def only_loopback(request, monkeypatch):
+    if request.node.get_closest_marker("model_hub"):
+        return
     connect = socket.socket.connect
 
     def guarded(self, address):

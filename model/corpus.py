@@ -1,0 +1,145 @@
+"""Reads a corpus that c4forge built, from a disk or an object store. Only its format is shared."""
+
+import dataclasses
+import hashlib
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.fs
+import pyarrow.parquet as pq
+
+from .errors import UsageError
+
+FORMAT, FORMAT_VERSION = "c4forge-corpus", 1
+# A validation split with fewer pages than this says little, so training pages join it.
+MIN_VALIDATION_PAGES = 16
+_HELD_OUT_SHARE, _MOST_HELD_OUT, _HELD_OUT_GROUPS = 0.05, 256, 16
+
+
+@dataclasses.dataclass(frozen=True)
+class RowGroup:
+    path: str
+    number: int
+    rows: int
+    # Every so many rows are held out for validation. Zero for none.
+    hold_out_every: int = 0
+
+
+@dataclasses.dataclass(frozen=True)
+class Corpus:
+    location: str
+    filesystem: Any
+    # Names the content, wherever it lies.
+    fingerprint: str
+    train: list[RowGroup]
+    validation: list[RowGroup]
+
+    @staticmethod
+    def open(location: str) -> "Corpus":
+        if "@" in location.partition("://")[2].partition("/")[0]:
+            raise UsageError("A corpus's URL may hold no credentials. They come from the environment.")
+        try:
+            is_remote = "://" in location
+            location = location if is_remote else os.path.abspath(os.path.expanduser(location))
+            filesystem, root = (
+                pyarrow.fs.FileSystem.from_uri(location)
+                if is_remote
+                else (pyarrow.fs.LocalFileSystem(), location)
+            )
+            shards = _read_shards(filesystem, root.rstrip("/"), location)
+            with ThreadPoolExecutor(16) as threads:
+                listed = threads.map(lambda shard: _row_groups(filesystem, root.rstrip("/"), shard), shards)
+                groups = list(zip(shards, listed, strict=True))
+        except (OSError, pa.ArrowInvalid) as error:
+            raise UsageError(f"Cannot read the corpus {location}: {' '.join(str(error).split())}") from None
+        train, validation = (
+            [group for shard, found in groups if shard["split"] == split for group in found]
+            for split in ("train", "validation")
+        )
+        if sum(group.rows for group in train) < 2:
+            raise UsageError(f"{location} is too small to train on: it has under two training documents.")
+        if sum(group.rows for group in validation) < MIN_VALIDATION_PAGES:
+            train = _hold_out(train)
+        fingerprint = hashlib.sha256("".join(shard["sha256"] for shard in shards).encode()).hexdigest()
+        return Corpus(location, filesystem, fingerprint, train, validation)
+
+    @property
+    def held_out_pages(self) -> int:
+        return sum(group.rows // group.hold_out_every for group in self.train if group.hold_out_every)
+
+    def read(self, group: RowGroup, held_out: bool = False) -> list[str]:
+        with self.filesystem.open_input_file(group.path) as file:
+            texts: list[str] = (
+                pq.ParquetFile(file).read_row_group(group.number, ["text"], False)["text"].to_pylist()
+            )
+        if every := group.hold_out_every:
+            if held_out:
+                return texts[every - 1 :: every]
+            del texts[every - 1 :: every]
+        return texts
+
+    def validation_texts(self, most_chars: int) -> list[str]:
+        texts: list[str] = []
+        for group in [*self.validation, *(group for group in self.train if group.hold_out_every)]:
+            texts += self.read(group, held_out=True)
+            if sum(map(len, texts)) >= most_chars:
+                break
+        return texts
+
+
+def sample_lines(corpus: Corpus, most_chars: int) -> list[str]:
+    """Lines from all over a corpus, to train a vocabulary on."""
+    lines: list[str] = []
+    for number in np.random.default_rng(0).permutation(len(corpus.train)).tolist():
+        for text in corpus.read(corpus.train[number]):
+            lines += text.split("\n")
+            most_chars -= len(text)
+            if most_chars <= 0:
+                return lines
+    return lines
+
+
+def _read_shards(filesystem: Any, root: str, location: str) -> list[dict[str, Any]]:
+    if not filesystem.get_file_info(f"{root}/manifest.json").is_file:
+        if filesystem.get_file_info(root).type == pyarrow.fs.FileType.NotFound:
+            raise UsageError(f"{location} does not exist.")
+        raise UsageError(
+            f"{location} holds no finished corpus: it has no manifest.json. Run `c4forge build`."
+        )
+    with filesystem.open_input_stream(f"{root}/manifest.json") as file:
+        try:
+            manifest = json.loads(file.read())
+            is_readable = manifest["format"] == FORMAT and manifest["format_version"] <= FORMAT_VERSION
+        except (ValueError, KeyError, TypeError):
+            is_readable = False
+    if not is_readable:
+        raise UsageError(f"{location}/manifest.json is no c4forge manifest of format {FORMAT_VERSION}.")
+    return [shard for shard in manifest["shards"] if shard["rows"]]
+
+
+def _row_groups(filesystem: Any, root: str, shard: dict[str, Any]) -> list[RowGroup]:
+    path = f"{root}/{shard['path']}"
+    with filesystem.open_input_file(path) as file:
+        if file.size() != shard["bytes"]:
+            raise UsageError(f"{path} has {file.size():,} bytes, and the manifest says {shard['bytes']:,}.")
+        footer = pq.read_metadata(file)
+    return [
+        RowGroup(path, number, footer.row_group(number).num_rows) for number in range(footer.num_row_groups)
+    ]
+
+
+def _hold_out(groups: list[RowGroup]) -> list[RowGroup]:
+    """From few row groups, so that validation reads little."""
+    chosen = set(groups[:: -(-len(groups) // _HELD_OUT_GROUPS)])
+    wanted = min(_MOST_HELD_OUT, max(2, _HELD_OUT_SHARE * sum(group.rows for group in groups)))
+    every = max(2, int(sum(group.rows for group in chosen) / wanted))
+    every = min(every, max(group.rows for group in chosen))
+    if every == 1:
+        chosen = set(list(filter(chosen.__contains__, groups))[1::2])
+    return [
+        dataclasses.replace(group, hold_out_every=every) if group in chosen else group for group in groups
+    ]

@@ -1,0 +1,308 @@
+"""Span corruption, the loader, and whole runs of `c4forge-t5`."""
+
+import dataclasses
+import itertools
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+import torch
+import transformers
+from crawls import random_records, record, write_wet
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from c4forge.model import train
+from c4forge.model.cli import main
+from c4forge.model.config import make_settings
+from c4forge.model.corpus import Corpus
+from c4forge.model.corruption import Spans
+from c4forge.model.data import Position, Streams
+from c4forge.model.errors import UsageError
+from c4forge.model.metrics import read_metrics
+from c4forge.model.weights import find_vocabulary, load_model
+from c4forge.pipelines import build_corpus, load_recipe
+
+COMMAND = [sys.executable, "-m", "c4forge.model"]
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    """Twenty shards and no validation, with a vocabulary beside it."""
+    folder = tmp_path_factory.mktemp("training")
+    paths = [write_wet(folder / "in" / f"{seed:02d}.gz", random_records(seed, 20)) for seed in range(20)]
+    build_corpus(paths, folder / "corpus", load_recipe(validation_one_in=10**9))
+    assert main(["vocab", str(folder / "corpus"), "--size", "300", "-o", str(folder / "spiece.model")]) == 0
+    return folder / "corpus"
+
+
+@pytest.fixture
+def t5(capsys):
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+def pretrain(corpus, run, steps, *options):
+    small = [
+        "--input-length",
+        "32",
+        "--batch-size",
+        "8",
+        "--warmup",
+        "3",
+        "--vocab",
+        corpus.parent / "spiece.model",
+    ]
+    return [str(part) for part in ("pretrain", corpus, "-o", run, "--steps", steps, *small, *options)]
+
+
+def losses(run):
+    return [(row["step"], row["loss"]) for row in read_metrics(run) if "loss" in row]
+
+
+def test_the_papers_lengths():
+    spans = Spans.filling(512, 0.15, 3)
+    assert (spans.tokens, spans.input_length, spans.target_length) == (568, 512, 114)
+    paper = make_settings("paper")
+    assert (paper.steps, paper.batch_size, paper.input_length, paper.dropout) == (2**19, 128, 512, 0.1)
+
+
+@given(st.integers(4, 700), st.floats(0.001, 0.999), st.floats(1, 50), st.integers(0, 99))
+def test_input_and_target_rebuild_the_tokens(length, rate, mean_span, seed):
+    try:
+        spans = Spans.filling(length, rate, mean_span)
+    except UsageError as error:
+        assume("An input of" not in str(error))
+        raise
+    rng = np.random.default_rng(seed)
+    tokens = rng.integers(1, 900, (3, spans.tokens))
+    inputs, targets = spans.corrupt(tokens, 999, rng)
+    assert (inputs.shape, targets.shape) == ((3, length), (3, spans.target_length))
+    for original, shown, hidden in zip(tokens.tolist(), inputs.tolist(), targets.tolist(), strict=True):
+        assert shown.pop() == hidden.pop() == 1
+        cut = {}
+        for token in hidden:
+            if token >= 900:
+                cut[token] = []
+            else:
+                cut[min(cut)].append(token)
+        assert list(cut) == [token for token in shown if token >= 900] == list(range(999, 999 - len(cut), -1))
+        assert [token for one in shown for token in cut.get(one, [one])] == original
+        noise = sum(map(len, cut.values()))
+        assert all(cut.values())
+        assert abs(noise - rate * spans.tokens) <= 1
+        assert abs(len(cut) - noise / mean_span) <= 1
+
+
+def test_masks_differ_and_fall_all_over_the_example():
+    spans = Spans.filling(512, 0.15, 3)
+    _, targets = spans.corrupt(np.tile(np.arange(2, 570), (4000, 1)), 999, np.random.default_rng(0))
+    shares = np.bincount(targets.ravel())[2:570] / 4000
+    assert np.abs(shares[30:-30] - 0.15).max() < 0.03
+    assert len(np.unique(targets, axis=0)) == 4000
+
+
+@pytest.mark.parametrize("count", [1, 2, 5])
+@pytest.mark.parametrize("shards", [1, 20])
+def test_streams_divide_each_epoch_without_overlap_or_loss(corpus, count, shards):
+    opened = Corpus.open(str(corpus))
+    opened = dataclasses.replace(
+        opened, train=sorted(opened.train, key=lambda g: (not g.hold_out_every, -g.rows))[:shards]
+    )
+    streams = Streams(opened, None, None, count, 1, seed=3)
+    epochs = [
+        [text for stream in range(count) for window in streams.windows(stream, epoch) for text in window]
+        for epoch in (0, 1)
+    ]
+    held_out = opened.validation_texts(10**9)
+    everything = [text for group in opened.train for text in pq.read_table(group.path)["text"].to_pylist()]
+    assert held_out
+    assert epochs[0] != epochs[1]
+    assert sorted(epochs[0] + held_out) == sorted(epochs[1] + held_out) == sorted(everything)
+
+
+def test_a_stream_goes_on_from_any_position_and_from_an_object_store(corpus, bucket):
+    bucket.put({f"c/{path.relative_to(corpus)}": path.read_bytes() for path in corpus.rglob("*.*")})
+    vocabulary, spans = find_vocabulary(str(corpus.parent / "spiece.model")), Spans.filling(512, 0.15, 3)
+    local, remote = (
+        Streams(Corpus.open(place), vocabulary, spans, 2, 7, 0) for place in (str(corpus), f"{bucket.url}/c")
+    )
+    batches = list(itertools.islice(local.batches(1, Position()), 40))
+    assert batches[-1].after.epoch > 0
+    for number, (before, batch) in enumerate(itertools.pairwise(batches)):
+        again = next((local if number else remote).batches(1, before.after))
+        assert (again.inputs.equal(batch.inputs), again.targets.equal(batch.targets), again.after) == (
+            True,
+            True,
+            batch.after,
+        )
+        assert batch.inputs.min() > 0
+
+
+@pytest.mark.parametrize(
+    "options", [[], ["--form", "1.1", "--optimizer", "adafactor", "--precision", "bf16"]], ids=["1.0", "1.1"]
+)
+def test_a_run_learns_and_its_export_gives_the_same_logits(corpus, tmp_path, t5, options):
+    run = tmp_path / "run"
+    status, out, _ = t5(*pretrain(corpus, run, 80, *options))
+    first, *_, last = read_metrics(run)
+    assert (status, "training pages are held out" in out) == (0, True)
+    assert last["validation_loss"] < first["unigram_loss"] < first["validation_loss"]
+    assert min(last["tokens_per_second"], last["mfu"]) > 0
+    assert (run / "loss.png").read_bytes().startswith(b"\x89PNG")
+    assert list(run.glob("tensorboard/events*"))
+    assert {path.suffix for path in run.glob("checkpoints/*/*")} == {".safetensors", ".json"}
+
+    assert t5("export", run, tmp_path / "hf")[0] == 0
+    ours, vocabulary = load_model(str(run))
+    theirs = transformers.T5ForConditionalGeneration.from_pretrained(tmp_path / "hf").eval()
+    prompt = "The water <extra_id_0> in the <extra_id_1> ﬁne\u00a0 garden."
+    inputs = transformers.AutoTokenizer.from_pretrained(tmp_path / "hf")(
+        prompt, return_tensors="pt"
+    ).input_ids
+    assert inputs.tolist() == [vocabulary.encode_prompt(prompt)]
+    assert (ours.logits(inputs, inputs) - theirs(input_ids=inputs, labels=inputs).logits).abs().max() <= 1e-4
+    assert t5("generate", run, prompt, "--beams", "2") == t5(
+        "generate", tmp_path / "hf", prompt, "--beams", "2"
+    )
+    assert t5("generate", run, prompt, "--fill")[1].startswith("The water [")
+
+    assert (
+        t5(
+            "pretrain",
+            corpus,
+            "-o",
+            tmp_path / "on",
+            "--init",
+            tmp_path / "hf",
+            "--steps",
+            1,
+            "--input-length",
+            32,
+        )[0]
+        == 0
+    )
+    assert read_metrics(tmp_path / "on")[0]["validation_loss"] == pytest.approx(last["validation_loss"], 0.01)
+
+
+@pytest.mark.parametrize(
+    ("sent", "options"),
+    [
+        (signal.SIGKILL, ["--optimizer", "adafactor"]),
+        (signal.SIGTERM, ["--loader-workers", "2", "--checkpoint-activations"]),
+    ],
+    ids=["killed", "terminated"],
+)
+def test_a_stopped_run_resumes_to_the_same_losses(corpus, tmp_path, t5, sent, options):
+    options = ["--dropout", "0.1", "--save-every", "7", *options]
+    assert t5(*pretrain(corpus, tmp_path / "unbroken", 60, *options))[0] == 0
+    arguments = pretrain(corpus, tmp_path / "run", 60, *options)
+    with subprocess.Popen([*COMMAND, *arguments], process_group=0) as process:
+        while len(losses(tmp_path / "run")) < 9:
+            assert process.poll() is None
+            time.sleep(0.005)
+        os.killpg(process.pid, sent)
+    reached, saved = losses(tmp_path / "run")[-1][0], max(os.listdir(tmp_path / "run/checkpoints"))
+    assert reached < 60
+    assert sent == signal.SIGKILL or (process.returncode, saved) == (130, f"step-{reached:09d}")
+    assert "Resuming after step" in t5(*arguments)[1]
+    assert losses(tmp_path / "run") == losses(tmp_path / "unbroken")
+    assert "goes on from a new shuffle" in t5(*arguments, "--steps", 62, "--loader-workers", 3)[1]
+    assert losses(tmp_path / "run")[-1][0] == 62
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "sharding"),
+    [("adamw", []), ("adafactor", ["--fsdp", "--checkpoint-activations"]), ("adamw", ["--fsdp"])],
+)
+def test_two_ranks_match_one(corpus, tmp_path, t5, optimizer, sharding):
+    """One rank takes each step's batch from two streams, as two ranks do. Each resumes the other's run."""
+    alone = ["--optimizer", optimizer, "--accumulation", "2", "--loader-workers", "2"]
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    torchrun = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+    ]
+    torchrun += [f"--master-port={port}", "--local-addr=127.0.0.1", "-m", "c4forge.model"]
+    one, two = tmp_path / "one", tmp_path / "two"
+    t5(*pretrain(corpus, one, 8, *alone, "--save-every", "4"))
+    shutil.copytree(one, two)
+    shutil.rmtree(two / "checkpoints/step-000000008")
+    env = os.environ | {
+        "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
+        "OMP_NUM_THREADS": "1",
+    }
+    subprocess.run(
+        [*torchrun, *pretrain(corpus, two, 8, "--optimizer", optimizer, *sharding)], check=True, env=env
+    )
+    for run in (one, two):
+        t5(*pretrain(corpus, run, 10, *alone))
+    for expected, found in zip(read_metrics(one), read_metrics(two), strict=True):
+        for name in expected.keys() & {"step", "loss", "gradient_norm", "validation_loss"}:
+            assert found[name] == pytest.approx(expected[name], 1e-4), (expected["step"], name)
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(corpus, tmp_path, t5, monkeypatch):
+    t5(*pretrain(corpus, tmp_path, 4))
+    good, loss = (tmp_path / "checkpoints/step-000000004/model.safetensors").read_bytes(), train.Trainer.loss
+    monkeypatch.setattr(train.Trainer, "loss", lambda *arguments: loss(*arguments) * torch.nan)
+    status, _, err = t5(*pretrain(corpus, tmp_path, 9, "--save-every", "1"))
+    assert (status, os.listdir(tmp_path / "checkpoints")) == (1, ["step-000000004"])
+    assert "not finite at step 5" in err
+    assert (tmp_path / "checkpoints/step-000000004/model.safetensors").read_bytes() == good
+
+
+def test_what_cannot_work_gets_one_line(corpus, sample, tmp_path, t5):
+    def refusal(*arguments):
+        status, _, err = t5(*arguments)
+        assert (status, err.count("\n")) == (2, 1)
+        return err
+
+    run, vocab = tmp_path / "run", ["--vocab", corpus.parent / "spiece.model"]
+    build_corpus(write_wet(tmp_path / "a.gz", [record("u:1", "Menu")]), tmp_path / "empty")
+    build_corpus(sample, tmp_path / "small")
+    assert "does not exist" in refusal("pretrain", tmp_path / "gone", "-o", run)
+    assert "no finished corpus" in refusal("pretrain", sample, "-o", run)
+    assert "too small" in refusal("pretrain", tmp_path / "empty", "-o", run)
+    assert "too small" in refusal("pretrain", tmp_path / "small", "-o", run, *vocab, "--input-length", 1800)
+    assert "100 sentinels" in refusal(*pretrain(corpus, run, 1, "--input-length", 4096))
+    assert "too few tokens" in refusal(*pretrain(corpus, run, 1, "--noise-rate", 0.9, "--mean-span", 1))
+    assert "below 1" in refusal(*pretrain(corpus, run, 1, "--noise-rate", 15))
+    assert "multiple of 3" in refusal(*pretrain(corpus, run, 1, "--accumulation", 3))
+    assert "no SentencePiece" in refusal(*pretrain(corpus, run, 1, "--vocab", corpus / "README.md"))
+    assert "holds files and no run" in refusal(*pretrain(corpus, sample, 1))
+    assert "no folder" in refusal("generate", tmp_path / "gone", "Hello")
+    assert not run.exists()
+    t5(*pretrain(corpus, run, 1))
+    assert "has --seed 0, not 1" in refusal(*pretrain(corpus, run, 2, "--seed", 1))
+    assert "another corpus" in refusal("pretrain", tmp_path / "small", "-o", run, *vocab)
+    next(run.glob("checkpoints/*/model.safetensors")).write_bytes(b"cut")
+    assert "is damaged" in refusal(*pretrain(corpus, run, 2))
+
+
+def test_the_trainer_loads_neither_beam_nor_transformers():
+    script = "import sys, c4forge.model.train, c4forge.model.decoding; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"apache_beam", "transformers", "c4forge.pipelines"} & set(loaded)
+
+
+def test_the_benchmark_runs(corpus):
+    benchmark = [sys.executable, os.path.join(os.path.dirname(__file__), "../benchmarks/train.py")]
+    options = ["--size", "tiny", "--batch-size", "1", "--rounds", "1", "--corpus", corpus]
+    out = subprocess.check_output([*benchmark, *options], text=True)
+    assert "| transformers |" in out
+    assert "million tokens a second" in out
