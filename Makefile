@@ -14,11 +14,12 @@ demo-train: demo .venv/installed-train
 	rm -rf .demo/spiece.model .demo/run
 	$(BIN)/c4forge-t5 vocab .demo/corpus --size 1000 --output .demo/spiece.model
 	$(BIN)/c4forge-t5 pretrain .demo/corpus --size tiny --vocab .demo/spiece.model --output .demo/run \
-		--steps 600 --input-length 24 --validate-every 100
+		--steps 900 --batch-size 16 --input-length 32 --mean-span 2 --validate-every 150
+	@echo "On two dozen pages the model learns by heart, so only its training loss keeps falling."
 	$(BIN)/c4forge-t5 generate .demo/run --fill \
-		"A sourdough starter is only flour and <extra_id_0> that wild yeast has moved into." \
-		"Tides are the regular rise and <extra_id_0> of the sea, caused by the gravity of the <extra_id_1> and the Sun." \
-		"Pull out the tube, pump a little <extra_id_0> into it, and listen for the hiss."
+		"Feed it equal weights of <extra_id_0> once a day, and within a week it should double in <extra_id_1>" \
+		"Tides are the regular rise and <extra_id_0> of the sea, caused by the gravity of the Moon and the <extra_id_1>" \
+		"Pull out the tube, pump a little <extra_id_0> into it, and listen for the <extra_id_1>"
 
 test: .venv/installed-dev
 	$(BIN)/ruff check .

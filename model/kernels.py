@@ -54,7 +54,7 @@ def _attend_flexibly(q_BHLE: Tensor, k_BHKE: Tensor, v_BHKE: Tensor, by_offset: 
     return flex_attention(q_BHLE, k_BHKE, v_BHKE, add_bias, scale=1.0)
 
 
-@torch.compiler.disable
+@torch.compiler.disable  # type: ignore[untyped-decorator]
 def _attend_in_tiles(q: Tensor, k: Tensor, v: Tensor, bias: Tensor) -> Any:
     return _TiledAttention.apply(q, k, v, bias)
 

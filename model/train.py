@@ -110,7 +110,7 @@ def pretrain(
         if opened.held_out_pages:
             say(
                 f"The validation split has under {MIN_VALIDATION_PAGES} pages, "
-                f"so {opened.held_out_pages} training pages are held out for it."
+                f"so training pages are held out for it: {opened.held_out_pages}."
             )
         step, positions = _resume(run, trainer, streams, say)
         return (
