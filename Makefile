@@ -8,7 +8,7 @@ export AWS_EC2_METADATA_DISABLED := true
 demo: .venv/installed
 	$(BIN)/c4forge sample .demo/crawl
 	$(BIN)/c4forge build .demo/crawl --output .demo/corpus --overwrite
-	@$(BIN)/python examples/first_documents.py .demo/corpus
+	$(BIN)/c4forge show .demo/corpus
 
 demo-train: demo .venv/installed-train
 	rm -rf .demo/spiece.model .demo/run
@@ -24,7 +24,7 @@ demo-train: demo .venv/installed-train
 test: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy --strict pipelines model tools examples dataflow_configs
+	$(BIN)/mypy --strict pipelines model tools dataflow_configs
 	$(BIN)/python -m c4forge.pipelines.stages.rehearsal  # compiles the kernels, once for all tests
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(PYTEST)
 

@@ -26,6 +26,7 @@ def build_corpus(
     work: PathLike | None = None,
     overwrite: bool = False,
     keep_work: bool = False,
+    keep_rejected: float = 0,
     allow_damaged: bool = False,
     progress: bool = False,
 ) -> Manifest:
@@ -36,7 +37,7 @@ def build_corpus(
     """
     if workers is not None and workers < 1:
         raise UsageError(f"There must be at least one worker, not {workers}.")
-    settings = Settings.of(output, work, load_recipe(recipe), overwrite, keep_work)
+    settings = Settings.of(output, work, load_recipe(recipe), overwrite, keep_work, keep_rejected)
     with as_build_errors(f"{settings.output} or {settings.work}"):
         sources = settings.find_sources(Inputs.of(inputs, base_url, max_files, sample))
         with claim_folders(settings), contextlib.closing(Display(progress)) as display:

@@ -4,10 +4,11 @@ import argparse
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from . import commands, package
+from .audit import commands as audit
 from .errors import BuildError, UsageError
 from .recipe import SUMMARIES
 from .runners.quiet import do_without_beams_connectors
@@ -76,6 +77,13 @@ def _add_build(parser: argparse.ArgumentParser) -> None:
     add("--allow-damaged", action="store_true", help="exit with 0, not 3, if inputs are damaged")
     add("--work", metavar="DIR", help="the folder for unfinished work (default: hidden in OUT)")
     add("--keep-work", action="store_true", help="keep it, so that a later build scans only new files")
+    add(
+        "--keep-rejected",
+        type=float,
+        default=0,
+        metavar="FRACTION",
+        help="write this share of dropped pages too",
+    )
     add = parser.add_argument_group("with --runner spark").add_argument
     add("--master", metavar="URL", help="Spark's master (default: this machine)")
     add("--conf", action="append", default=[], metavar="KEY=VALUE", help="a Spark setting")
@@ -88,14 +96,47 @@ def _add_build(parser: argparse.ArgumentParser) -> None:
     add("--no-wait", action="store_true", help="return once the job is submitted")
 
 
+def _add_audits(command: Callable[..., argparse.ArgumentParser]) -> None:
+    def on_corpus(name: str, summary: str, prints_facts: bool = True) -> Callable[..., object]:
+        add = command(name, summary, getattr(audit, name)).add_argument
+        add("corpus", metavar="OUT", help="a finished corpus")
+        if prints_facts:
+            add("--json", action="store_true", help="print JSON")
+        return add
+
+    add = on_corpus("report", "write an HTML page on what the rules did", prints_facts=False)
+    add("other", nargs="?", metavar="OTHER", help="a second corpus, shown beside the first")
+    add("-o", "--output", default="report.html", metavar="FILE", help="default: report.html")
+    on_corpus("explain", "tell what became of an input page")("url", metavar="URL")
+    add = on_corpus("show", "print some documents")
+    add("-n", "--count", type=int, default=3, help="how many (default: 3)")
+    add("--split", choices=("train", "validation", "rejected"), default="train")
+    add("--seed", type=int, default=0, help="another seed gives other documents")
+    add = on_corpus("verify", "check a corpus against its manifest")
+    add(
+        "--deep",
+        action="store_true",
+        help="also check each document against the recipe, and URLs for repeats",
+    )
+    add = on_corpus("export", "write a corpus in the layout of allenai/c4", prints_facts=False)
+    add("folder", metavar="DIR")
+    add("--format", choices=("jsonl",), default="jsonl")
+
+    trial = command("try", "show the rules' verdicts on a plain text", audit.try_text)
+    trial.add_argument("file", nargs="?", default="-", metavar="FILE", help="default: standard input")
+    trial.add_argument("--recipe", default="c4", help="a recipe's name or a TOML file")
+    _add_settings(trial)
+    trial.add_argument("--json", action="store_true", help="print JSON")
+
+
 def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="c4forge", description="Builds C4 from Common Crawl's WET files.")
     parser.add_argument("--version", action=_PrintVersion, nargs=0, help="print the version and exit")
     choices = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str) -> argparse.ArgumentParser:
+    def command(name: str, summary: str, run: Callable[..., int] | None = None) -> argparse.ArgumentParser:
         subparser = choices.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
-        subparser.set_defaults(run=getattr(commands, name))
+        subparser.set_defaults(run=run or getattr(commands, name))
         return subparser
 
     _add_build(command("build", "build a corpus, or resume a build"))
@@ -114,6 +155,8 @@ def make_parser() -> argparse.ArgumentParser:
     recipes = command("recipes", "list the recipes, or print one as TOML")
     recipes.add_argument("recipe", nargs="?", help="a recipe's name or a TOML file")
     _add_settings(recipes)
+    recipes.add_argument("--bad-words", action="store_true", help="print its bad words, one a line")
+    _add_audits(command)
 
     command("sample", "write a small sample crawl").add_argument("folder", metavar="DIR")
     return parser

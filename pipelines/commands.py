@@ -53,6 +53,7 @@ def _build_here_or_on_spark(args: argparse.Namespace) -> Manifest:
         work=args.work,
         overwrite=args.overwrite,
         keep_work=args.keep_work,
+        keep_rejected=args.keep_rejected,
         allow_damaged=True,
         progress=True,
     )
@@ -75,6 +76,7 @@ def _build_on_dataflow(args: argparse.Namespace) -> Manifest | None:
         ],
         work=args.work,
         keep_work=args.keep_work,
+        keep_rejected=args.keep_rejected,
         tell=lambda news: say(news, to=sys.stderr),
     )
     if not job.url:
@@ -115,7 +117,9 @@ def mirror(args: argparse.Namespace) -> int:
 
 
 def recipes(args: argparse.Namespace) -> int:
-    if args.recipe or args.set:
+    if args.bad_words:
+        sys.stdout.buffer.write("".join(f"{word}\n" for word in _recipe(args).bad_word_list()).encode())
+    elif args.recipe or args.set:
         # TOML is UTF-8, whatever the locale.
         sys.stdout.buffer.write(as_toml(_recipe(args)).encode())
     else:

@@ -82,10 +82,11 @@ class BuildCorpus(beam.PTransform):
         work: PathLike | None = None,
         overwrite: bool = False,
         keep_work: bool = False,
+        keep_rejected: float = 0,
         allow_damaged: bool = False,
     ) -> None:
         super().__init__()
-        self.settings = Settings.of(output, work, load_recipe(recipe), overwrite, keep_work)
+        self.settings = Settings.of(output, work, load_recipe(recipe), overwrite, keep_work, keep_rejected)
         self.base_url, self.allow_damaged = base_url, allow_damaged
 
     def expand(self, paths: beam.PCollection) -> beam.PCollection:

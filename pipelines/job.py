@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable
 
 from . import package
+from .corpus.manifest import FOLDERS
 from .corpus.publish import pending_folder, pending_root, prepare_output
 from .crawl.inputs import MAX_WEB_FILES, WEB_LANES, Inputs, PathLike
 from .crawl.source import Source
@@ -32,15 +33,30 @@ class Settings:
     recipe: Recipe
     overwrite: bool
     keep_work: bool
+    keep_rejected: float
 
     @staticmethod
     def of(
-        output: PathLike, work: PathLike | None, recipe: Recipe, overwrite: bool, keep_work: bool
+        output: PathLike,
+        work: PathLike | None,
+        recipe: Recipe,
+        overwrite: bool,
+        keep_work: bool,
+        keep_rejected: float = 0,
     ) -> "Settings":
         folder = folder_at(output)
+        if not 0 <= keep_rejected <= 1:
+            raise UsageError(f"--keep-rejected takes a fraction from 0 to 1, not {keep_rejected}.")
         if overwrite and not folder.is_local:
             raise UsageError(f"--overwrite is for local disks. Build into a new folder beside {folder}.")
-        return Settings(folder, folder_at(work) if work else folder / WORK, recipe, overwrite, keep_work)
+        return Settings(
+            folder,
+            folder_at(work) if work else folder / WORK,
+            recipe,
+            overwrite,
+            keep_work,
+            float(keep_rejected),
+        )
 
     @property
     def staging(self) -> Folder:
@@ -63,14 +79,14 @@ class Settings:
         return [pending_root(self.output), self.staging]
 
     def find_sources(self, inputs: Inputs) -> list[Source]:
-        ours = [self.output, self.output / "train", self.output / "validation", self.staging]
+        ours = [self.output, *(self.output / name for name in FOLDERS), self.staging]
         return inputs.find_sources([os.path.realpath(str(f)) if f.is_local else str(f) for f in ours])
 
     def scan_ids(self, sources: Iterable[Source]) -> list[str]:
         """Each names one input and all that shapes its scan, and nothing else."""
         later = _AFTER_THE_SCAN if self.recipe.filter_before_dedup else _AFTER_THE_SCAN | _FILTERS
         shaping = {name: value for name, value in self.recipe.as_dict().items() if name not in later}
-        rules = package.digest(package.code_digest(), shaping)
+        rules = package.digest(package.code_digest(), shaping, self.keep_rejected)
         return [package.digest(rules, source.location, source.size, source.stamp) for source in sources]
 
 
@@ -82,6 +98,7 @@ class Job:
     url_partitions: int
     text_partitions: int
     spares_server: bool
+    index_parts: int
 
     @property
     def recipe(self) -> Recipe:
@@ -113,6 +130,7 @@ class Task:
     number: int
     source: Source
     scan_id: str
+    key_seconds: float = 0
 
     @property
     def lane(self) -> int:
@@ -135,15 +153,14 @@ def plan_tasks(sources: list[Source], settings: Settings, min_partitions: int) -
     for name in set(builds.names()) - {build_id}:
         (builds / name).delete_all()
 
-    def partitions(share: float) -> int:
-        return max(
-            min_partitions, math.ceil(sum(source.weight for source in sources) * share / PARTITION_BYTES)
-        )
+    def partitions(share: float, least: int = min_partitions) -> int:
+        return max(least, math.ceil(sum(source.weight for source in sources) * share / PARTITION_BYTES))
 
     # More files than a sample has can only come from a server of the user's own.
     spares_server = sum(source.is_on_web for source in sources) <= MAX_WEB_FILES
-    job = Job(
-        settings, build_id, len(sources), partitions(URL_KEY_SHARE), partitions(TEXT_KEY_SHARE), spares_server
-    )
+    # The index is part of the corpus, so its division must not depend on the number of workers.
+    index_parts = partitions(URL_KEY_SHARE / 4, least=1)
+    shuffles = partitions(URL_KEY_SHARE), partitions(TEXT_KEY_SHARE)
+    job = Job(settings, build_id, len(sources), *shuffles, spares_server, index_parts)
     tasks = [Task(job, number, *file) for number, file in enumerate(zip(sources, scan_ids, strict=True))]
     return sorted(tasks, key=lambda task: -task.source.weight)

@@ -18,7 +18,7 @@ SAMPLED_FILES = 3
 # Among small files, more are taken until they hold this much, since a few pages tell little.
 SAMPLED_BYTES = 50 * 10**6
 # Requests to an object store, as counted on S3 in the tests. Each 16 MiB read is one more.
-WRITES_A_FILE, READS_A_FILE, WRITES_A_SHARD, READS_A_SHARD = 6, 25, 3, 9
+WRITES_A_FILE, READS_A_FILE, WRITES_A_SHARD, READS_A_SHARD = 6, 25, 6, 13
 
 
 @dataclasses.dataclass(frozen=True)

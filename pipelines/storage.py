@@ -69,7 +69,7 @@ class Folder:
     def __str__(self) -> str:
         return self.location
 
-    def open(self, name: str) -> BinaryIO:
+    def open(self, name: str, streaming: bool = True) -> BinaryIO:
         return open(Path(self.location, name), "rb")
 
     @contextlib.contextmanager
@@ -146,10 +146,12 @@ class RemoteFolder(Folder):
         parts = ["" if scheme == "hdfs" else host, *filter(None, (path, name))]
         return _filesystem(scheme, host), "/".join(parts)
 
-    def open(self, name: str) -> BinaryIO:
+    def open(self, name: str, streaming: bool = True) -> BinaryIO:
         filesystem, path = self._locate(name)
         file = filesystem.open_input_file(path)
-        return cast(BinaryIO, io.BufferedReader(file, min(_READ_BYTES, file.size() + 1)))
+        return cast(
+            BinaryIO, io.BufferedReader(file, min(_READ_BYTES if streaming else 2**16, file.size() + 1))
+        )
 
     @contextlib.contextmanager
     def create(self, name: str, durable: bool = False) -> Iterator[BinaryIO]:

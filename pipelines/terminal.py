@@ -2,6 +2,7 @@
 
 import datetime
 import sys
+import unicodedata
 from collections import Counter
 from typing import TYPE_CHECKING, TextIO
 
@@ -14,12 +15,19 @@ if TYPE_CHECKING:
 MAX_DAMAGE_LINES = 50
 
 
+def printable(text: str) -> str:
+    """Control characters, and those that reorder text, are spelled out. Any space becomes a plain one."""
+    if text.isprintable():
+        return text
+    return "".join(
+        char if char.isprintable() else " " if unicodedata.category(char) == "Zs" else ascii(char)[1:-1]
+        for char in text
+    )
+
+
 def say(*lines: str, to: TextIO | None = None) -> None:
-    """Prints each line with its control characters spelled out: names and text come from outside."""
-    for line in lines:
-        shown = "".join(
-            char if char.isprintable() else char.encode("unicode_escape").decode() for char in line
-        )
+    """Names and text come from outside, so nothing unprintable gets through."""
+    for shown in map(printable, lines):
         stream = to or sys.stdout
         print(shown.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream)
 

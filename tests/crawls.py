@@ -85,7 +85,7 @@ def random_records(seed, count, lines=6):
 def documents(corpus):
     rows = [
         (row["url"], (shard.parent.name, row["timestamp"], row["text"]))
-        for shard in sorted(Path(corpus).glob("*/*.parquet"))
+        for shard in sorted(Path(corpus).glob("[tv]*/*.parquet"))
         for row in pq.read_table(shard).to_pylist()
     ]
     assert len(dict(rows)) == len(rows), "a URL occurs twice"

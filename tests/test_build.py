@@ -28,7 +28,16 @@ def test_prints_the_table_and_nothing_else(sample, tmp_path):
     assert lines[0].split() == ["Pages", "in", "41", "100.0%"]
     assert "Pages out 24 58.5%" in [" ".join(line.split()) for line in lines]
     assert lines[-1].startswith("Built")
-    assert sorted(os.listdir(tmp_path / "o")) == ["README.md", "manifest.json", "train", "validation"]
+    assert sorted(os.listdir(tmp_path / "o")) == [
+        "README.md",
+        "funnel.svg",
+        "index",
+        "manifest.json",
+        "statistics.json",
+        "timing.json",
+        "train",
+        "validation",
+    ]
 
 
 def test_a_terminal_shows_rate_and_time_left(sample, tmp_path):

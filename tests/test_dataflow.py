@@ -122,7 +122,7 @@ def test_the_staged_package_runs_the_submitted_graph_alone(
     subprocess.run([staged_environment / "bin/python", "-c", script], input=sent, cwd=tmp_path, check=True)
     build_corpus(sample, tmp_path / "local")
     assert bucket.shard_bytes("out/") == shard_bytes(tmp_path / "local")
-    assert len(bucket.files("out/")) == 6
+    assert len(bucket.files("out/")) == 5 + 4 + 7
 
 
 def test_the_dockerfiles_commands_make_a_worker_and_a_launcher(tmp_path):

@@ -35,10 +35,6 @@ def test_the_commands_and_programs_run(tmp_path):
         *([sys.executable, "-c", code] for code in programs),
     ]:
         assert subprocess.check_output(command, cwd=tmp_path, env=env)
-    shown = subprocess.check_output(
-        [sys.executable, ROOT / "examples/first_documents.py", tmp_path / "corpus"], text=True
-    )
-    assert shown.count("example.") >= 3
 
 
 def test_the_recipe_file_loads(tmp_path):

@@ -69,4 +69,4 @@ def test_stored_objects_grow_with_files_and_not_with_files_times_partitions():
     )
     rows = [[cell.strip().replace(",", "") for cell in line.split("|")] for line in table.splitlines()[2:]]
     assert len(rows) == 4
-    assert all(int(row[6]) <= 9 * int(row[1]) + 10 for row in rows)
+    assert all(int(row[6]) <= 12 * int(row[1]) + 12 for row in rows)

@@ -185,8 +185,14 @@ def test_input_output_and_work_on_s3(s3_server, bucket, crawl):
     )
     assert bucket.shard_bytes("out/") == crawl[2]
     written = bucket.files("out/")
-    assert sorted(name for name in written if "/" not in name) == ["README.md", "manifest.json"]
-    assert (len(written), bucket.files("work/")) == (7, {})
+    assert sorted(name for name in written if "/" not in name) == [
+        "README.md",
+        "funnel.svg",
+        "manifest.json",
+        "statistics.json",
+        "timing.json",
+    ]
+    assert (len(written), bucket.files("work/")) == (5 + 5 + 9, {})
     assert not any(os.environ["AWS_SECRET_ACCESS_KEY"].encode() in content for content in written.values())
 
 

@@ -69,6 +69,7 @@ def build_in_mid_scan(*arguments, out):
 
 
 def assert_same_corpus(found, expected):
+    assert found.extras == expected.extras
     assert (found.shards, found.steps, found.counts) == (expected.shards, expected.steps, expected.counts)
 
 

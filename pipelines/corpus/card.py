@@ -44,6 +44,8 @@ It holds {manifest.rows("train"):,} training and {manifest.rows("validation"):,}
 
 ## What the rules removed
 
+![Pages dropped by each rule](funnel.svg)
+
 | | Pages | Share |
 |---|--:|--:|
 {funnel}

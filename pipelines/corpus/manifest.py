@@ -13,6 +13,8 @@ FILE = "manifest.json"
 FORMAT = "c4forge-corpus"
 FORMAT_VERSION = 1
 SPLITS = ("train", "validation")
+FOLDERS = (*SPLITS, "rejected", "index")
+STATISTICS_FILE, TIMING_FILE = "statistics.json", "timing.json"
 
 Part = TypeVar("Part")
 
@@ -80,6 +82,8 @@ class Manifest:
     counts: dict[str, dict[str, int]]
     inputs: list[Input]
     shards: list[Shard]
+    # The index, the statistics and the rejected pages.
+    extras: list[Shard]
 
     @property
     def damaged_inputs(self) -> list[Input]:
@@ -104,6 +108,7 @@ class Manifest:
                 "steps": [_known(Step, step) for step in fields["steps"]],
                 "inputs": [Input.from_json(file) for file in fields["inputs"]],
                 "shards": [_known(Shard, shard) for shard in fields["shards"]],
+                "extras": [_known(Shard, file) for file in fields.get("extras", [])],
             }
             return _known(Manifest, fields | parts)
         except (KeyError, TypeError, AttributeError) as error:

@@ -10,15 +10,17 @@ import re
 
 from ..errors import UsageError
 from ..storage import Folder, RemoteFolder
-from . import card, manifest
-from .manifest import SPLITS, Manifest
+from . import card, manifest, picture
+from .manifest import FOLDERS, STATISTICS_FILE, TIMING_FILE, Manifest
 
 _PENDING = ".c4forge-pending"
 # Lists our files during the moment in which no manifest does.
 _JOURNAL = "journal.json"
 _OWNER = "owner.json"
 _BUILD_ID = re.compile(r"[0-9a-f]+")
-_SHARD = re.compile(r"(train|validation)/part-\d+-of-\d+\.parquet")
+_SHARD = re.compile(r"(train|validation|rejected)/part-\d+-of-\d+\.parquet|index/[a-z]+-\d+-of-\d+\.bin")
+# In the order in which they are moved into place.
+_FIXED = (TIMING_FILE, picture.FILE, card.FILE, manifest.FILE)
 
 
 def pending_root(output: Folder) -> Folder:
@@ -50,7 +52,7 @@ def prepare_output(output: Folder, build_id: str, overwrite: bool, staging: Fold
 
 def _prepare_local(output: Folder, build_id: str) -> None:
     pending = pending_root(output)
-    for split in (output / split for split in SPLITS):
+    for split in (output / split for split in FOLDERS):
         if (
             os.path.exists(split.location)
             and os.stat(split.location).st_dev != os.stat(output.location).st_dev
@@ -60,12 +62,12 @@ def _prepare_local(output: Folder, build_id: str) -> None:
             )
     parquet = [
         f"{split}/{name}"
-        for split in SPLITS
+        for split in FOLDERS
         for name in (output / split).names()
-        if name.endswith(".parquet")
+        if name.endswith(".parquet") or _SHARD.fullmatch(f"{split}/{name}")
     ]
     ours = _our_files(output)
-    for name in [manifest.FILE, card.FILE, *parquet]:
+    for name in [*_FIXED, STATISTICS_FILE, *parquet]:
         if name not in ours and output.size(name) is not None:
             raise UsageError(
                 f"{output}/{name} is in the way and is not ours. Move it, or choose another output."
@@ -76,13 +78,14 @@ def _prepare_local(output: Folder, build_id: str) -> None:
 
 def publish(output: Folder, new: Manifest) -> None:
     pending = pending_folder(output, new.build_id)
+    pending.write(picture.FILE, picture.funnel_picture(new))
     pending.write(card.FILE, card.dataset_card(new), durable=True)
     pending.write(manifest.FILE, new.to_json(), durable=True)
     if not output.is_local:
         return
     old_files, new_files = (
         _our_files(output),
-        [*(shard.path for shard in new.shards), card.FILE, manifest.FILE],
+        [*(file.path for file in (*new.shards, *new.extras)), *_FIXED],
     )
     output.write(
         f"{_PENDING}/{_JOURNAL}", json.dumps(sorted({*old_files, *new_files})).encode(), durable=True
@@ -93,6 +96,7 @@ def publish(output: Folder, new: Manifest) -> None:
         # A commit that is run again finds some shards already moved.
         if pending.size(name) is not None or output.size(name) is None:
             pending.move(name, output)
+    (output / "rejected").delete_if_empty()
 
 
 def is_published(output: Folder, build_id: str) -> bool:
@@ -108,6 +112,10 @@ def remove_pending(output: Folder) -> None:
 def _our_files(output: Folder) -> set[str]:
     names = set(output.read_json(f"{_PENDING}/{_JOURNAL}") or [])
     if manifest.is_manifest(output.read_json(manifest.FILE)):
-        names |= {manifest.FILE, card.FILE, *(shard.path for shard in Manifest.read(output).shards)}
+        old = Manifest.read(output)
+        names |= {
+            *(_FIXED if old.extras else _FIXED[2:]),
+            *(file.path for file in (*old.shards, *old.extras)),
+        }
     # A manifest may come from anywhere, so it can only name files that a build would write.
-    return {name for name in names if name in (manifest.FILE, card.FILE) or _SHARD.fullmatch(name)}
+    return {name for name in names if name in (*_FIXED, STATISTICS_FILE) or _SHARD.fullmatch(name)}

@@ -21,6 +21,7 @@ SCHEMA = pa.schema(
         ("record_id", pa.string()),
     ]
 )
+REJECTED = SCHEMA.append(pa.field("reason", pa.string()))
 ROW_GROUP_BYTES = 4 * 2**20
 
 
@@ -42,13 +43,13 @@ class _HashingFile(io.RawIOBase):
 
 
 class ShardWriter:
-    def __init__(self, path: str, file: BinaryIO) -> None:
+    def __init__(self, path: str, file: BinaryIO, schema: pa.Schema) -> None:
         self.path, self.sink, self.rows = path, _HashingFile(file), 0
         self.waiting: list[pa.RecordBatch] = []
         self.waiting_bytes = 0
         self.parquet = pq.ParquetWriter(
             self.sink,
-            SCHEMA,
+            schema,
             compression="zstd",
             compression_level=3,
             use_dictionary=False,
@@ -82,9 +83,22 @@ class ShardWriter:
 
 
 @contextlib.contextmanager
-def write_shard(folder: Folder, path: str) -> Iterator[ShardWriter]:
+def write_shard(folder: Folder, path: str, schema: pa.Schema = SCHEMA) -> Iterator[ShardWriter]:
     with folder.create(path, durable=True) as file:
-        writer = ShardWriter(path, file)
+        writer = ShardWriter(path, file, schema)
         with writer.parquet:
             yield writer
             writer.flush()
+
+
+def read_shard(folder: Folder, shard: Shard) -> Iterator[pa.RecordBatch]:
+    with folder.open(shard.path) as file:
+        parquet = pq.ParquetFile(file)
+        for group in range(parquet.num_row_groups):
+            yield from parquet.read_row_group(group, use_threads=False).to_batches()
+
+
+def write_extra(folder: Folder, path: str, content: bytes, rows: int = 0) -> Shard:
+    """A file of the corpus that holds no documents."""
+    folder.write(path, content, durable=True)
+    return Shard(path, path.rpartition("/")[0], rows, len(content), hashlib.sha256(content).hexdigest())

@@ -86,13 +86,14 @@ def _codec_of(head: bytes) -> Codec | None:
     return next((codec for codec in codecs if codec.magic.search(head)), None)
 
 
-def read_blocks(file: BinaryIO) -> Iterator[Block]:
+def read_blocks(file: BinaryIO, start: int = 0) -> Iterator[Block]:
+    """`start` must be where a member begins."""
     window = _Window(file)
-    codec = _codec_of(bytes(window.read(0, HEAD_BYTES)))
+    codec = _codec_of(bytes(window.read(start, HEAD_BYTES)))
     if codec:
-        yield from _inflate_members(window, codec)
+        yield from _inflate_members(window, codec, start)
         return
-    offset = 0
+    offset = start
     while data := bytes(window.read(offset, BLOCK_BYTES)):
         yield Block([data], len(data), [(0, offset)], is_plain=True, offset=offset + len(data))
         offset += len(data)
@@ -117,8 +118,8 @@ def looks_like_archive(file: BinaryIO) -> bool:
     return bool(broken and codec and codec.magic.match(head))
 
 
-def _inflate_members(window: _Window, codec: Codec) -> Iterator[Block]:
-    block, start = Block(), 0
+def _inflate_members(window: _Window, codec: Codec, start: int) -> Iterator[Block]:
+    block = Block()
     while window.read(start, 1):
         pieces, size, end, problem = _try_member(window, codec, start)
         if not problem and size <= HELD_BYTES:

@@ -80,9 +80,11 @@ class RecordReader:
         self.gap: _Gap | None = None
         self.records_seen, self.is_plain = 0, False
 
-    def read(self, file: BinaryIO, on_offset: Callable[[int], None]) -> Iterator[Records]:
+    def read(
+        self, file: BinaryIO, on_offset: Callable[[int], None] = lambda _: None, start: int = 0
+    ) -> Iterator[Records]:
         waiting: list[bytes] = []
-        for block in read_blocks(file):
+        for block in read_blocks(file, start):
             self._note_members(block)
             self.log.file_bytes = max(self.log.file_bytes, block.offset)
             on_offset(block.offset)

@@ -56,6 +56,12 @@ def cut_runs(texts: Texts, pages: Ints, positions: Ints, recipe: Recipe) -> tupl
     return rest, left, lost
 
 
+def runs_at(text: Texts, positions: Ints, recipe: Recipe) -> list[str]:
+    """The runs of one page that begin at these positions, for people to read."""
+    units = _split(text, recipe).units.strings()
+    return [" ".join(units[first : first + run_length(recipe)]) for first in positions.tolist()]
+
+
 def _split(texts: Texts, recipe: Recipe) -> _Units:
     most = (texts.bytes + texts.size) // 2
     starts, ends, first_lines = ints(most), ints(most), ints(texts.size + 1)

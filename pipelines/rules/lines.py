@@ -61,15 +61,19 @@ def _lines_of_prose(pages: Texts, recipe: Recipe, line_counts: Ints) -> tuple[Te
     return Texts(frozen(out), starts[:count], ends[:count]), first_lines
 
 
+def phrase_rules(recipe: Recipe) -> dict[Verdict, tuple[str, ...]]:
+    return {
+        Verdict.PLACEHOLDER: recipe.placeholder_phrases,
+        Verdict.SCRIPT: recipe.script_phrases,
+        Verdict.CODE: recipe.code_marks,
+        Verdict.POLICY: recipe.policy_phrases,
+    }
+
+
 def _judge_phrases(lines: Texts, recipe: Recipe) -> Ints:
     verdicts, lowered = np.full(lines.size, Verdict.KEPT, np.int64), lower_case(lines)
     # From the last rule to the first, so that the first has the last word.
-    for verdict, listed in (
-        (Verdict.POLICY, recipe.policy_phrases),
-        (Verdict.CODE, recipe.code_marks),
-        (Verdict.SCRIPT, recipe.script_phrases),
-        (Verdict.PLACEHOLDER, recipe.placeholder_phrases),
-    ):
+    for verdict, listed in reversed(phrase_rules(recipe).items()):
         for hits in find_phrases(lowered, listed):
             verdicts[np.searchsorted(lowered.ends, hits[:, 2])] = verdict
     return verdicts

@@ -9,6 +9,7 @@ import numpy as np
 from ..recipe import Phrases, Recipe
 from ..text.kernel import Mask, Words
 
+_HOST = re.compile(r"^([^/?#\n]{0,253}).*", re.MULTILINE)
 _SCHEME = re.compile(r"https?://(?:www\.)?")
 
 
@@ -23,6 +24,11 @@ def normalize_urls(urls: list[str], recipe: Recipe) -> list[str]:
     return [url.rstrip("/") for url in joined.split("\n")] if urls else []
 
 
+def hosts_of(normal_urls: list[str]) -> bytes:
+    """One a line, and no longer than a host's name may be."""
+    return "\n".join([*_HOST.findall("\n".join(normal_urls)), ""]).lower().encode()
+
+
 def _md5(text: str) -> bytes:
     return hashlib.md5(text.encode(), usedforsecurity=False).digest()
 
@@ -32,6 +38,6 @@ def url_ranks(urls: list[str]) -> Words:
     return np.frombuffer(b"".join(map(_md5, urls)), ">u8")[::2].astype(np.uint64)
 
 
-def is_validation(urls: list[str], recipe: Recipe) -> Mask:
-    hashes = map(_md5, normalize_urls(urls, recipe))
+def is_validation(urls: list[str], recipe: Recipe, are_normal: bool = False) -> Mask:
+    hashes = map(_md5, urls if are_normal else normalize_urls(urls, recipe))
     return np.array([int.from_bytes(md5) % recipe.validation_one_in == 0 for md5 in hashes], np.bool_)

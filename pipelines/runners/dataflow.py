@@ -54,6 +54,7 @@ def submit_to_dataflow(
     sample: float | None = None,
     work: PathLike | None = None,
     keep_work: bool = False,
+    keep_rejected: float = 0,
     tell: Callable[[str], None] = lambda _: None,
 ) -> DataflowJob:
     """Submits a build and returns at once. With `--dry_run=true` among the flags, it contacts nothing."""
@@ -62,7 +63,7 @@ def submit_to_dataflow(
     chosen = Inputs.of(
         inputs, **loaded.build | {name: value for name, value in given.items() if value is not None}
     )
-    settings = Settings.of(output, work, load_recipe(recipe), False, keep_work)
+    settings = Settings.of(output, work, load_recipe(recipe), False, keep_work, keep_rejected)
     _refuse_local_paths(chosen, settings)
     with quiet_beam(), tempfile.TemporaryDirectory() as scratch, as_build_errors(settings.work):
         import apache_beam as beam

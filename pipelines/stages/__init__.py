@@ -15,6 +15,7 @@ STAGES = {
     "KeyText": "key",
     "DedupText": "choose",
     "Finish": "finish",
+    "Index": "index",
     "Commit": "commit",
 }
 

@@ -7,10 +7,10 @@ from collections import Counter
 from typing import Any
 
 from .. import package
-from ..corpus import manifest, publish
+from ..corpus import manifest, publish, statistics
 from ..corpus.funnel import count_steps
 from ..corpus.manifest import Input, Manifest, Shard
-from ..corpus.shards import shard_path, write_shard
+from ..corpus.shards import shard_path, write_extra, write_shard
 from ..job import Job
 from . import Mail
 from .finish import validation_name
@@ -21,13 +21,16 @@ TRAINING_SHARDS_EACH = 128
 
 
 def run(_key: int, messages: list[bytes]) -> Mail:
-    finished = sorted(map(pickle.loads, messages), key=lambda message: message[0])
-    job: Job = finished[0][1]
+    parts = [pickle.loads(message) for message in messages]
+    job: Job = parts[0][0]
+    results = sorted((result for _, _, some in parts for result in some), key=lambda result: result["number"])
     settings = job.settings
-    if len(finished) != job.shards:
-        raise RuntimeError(f"The runner delivered {len(finished)} of {job.shards} shards.")
+    if (len(results), len(parts)) != (job.shards, job.index_parts):
+        raise RuntimeError(f"The runner delivered {len(results)} of {job.shards} shards.")
     if not publish.is_published(settings.output, job.build_id):
-        publish.publish(settings.output, _manifest(job, [json.loads(result) for _, _, result in finished]))
+        files = [*(file for _, file, _ in parts), *(file for result in results for file in result["extras"])]
+        extras = [*(Shard(**file) for file in files), _write_statistics(job, results)]
+        publish.publish(settings.output, _manifest(job, results, sorted(extras, key=lambda file: file.path)))
     corpus = Manifest.read(settings.output)
     if not settings.keep_work and not corpus.damaged_inputs:
         settings.release_work()
@@ -35,7 +38,17 @@ def run(_key: int, messages: list[bytes]) -> Mail:
     return [(0, pickle.dumps(shard)) for shard in corpus.shards]
 
 
-def _manifest(job: Job, results: list[dict[str, Any]]) -> Manifest:
+def _write_statistics(job: Job, results: list[dict[str, Any]]) -> Shard:
+    """Times differ from run to run, so they stand in a file that the manifest does not hash."""
+    merged = statistics.Statistics()
+    for result in results:
+        merged.merge(result["statistics"])
+    seconds = {stage: sum(result["seconds"][stage] for result in results) for stage in results[0]["seconds"]}
+    job.pending.write(manifest.TIMING_FILE, json.dumps(seconds).encode())
+    return write_extra(job.pending, manifest.STATISTICS_FILE, merged.to_bytes())
+
+
+def _manifest(job: Job, results: list[dict[str, Any]], extras: list[Shard]) -> Manifest:
     tally: Counter[str] = Counter()
     for result in results:
         tally.update(result["tally"])
@@ -57,6 +70,7 @@ def _manifest(job: Job, results: list[dict[str, Any]]) -> Manifest:
         counts=counts,
         inputs=[Input.from_json(file) for result in results for file in result["inputs"]],
         shards=[Shard(**result["shard"]) for result in results] + _gather_validation(job),
+        extras=extras,
     )
 
 

@@ -1,5 +1,8 @@
 """Drops a file's older captures, and sends out the keys of the lines or spans that remain."""
 
+import dataclasses
+import time
+
 import numpy as np
 import pyarrow as pa
 
@@ -20,7 +23,7 @@ from .staging import read_rows
 def run(_file: int, messages: list[bytes]) -> Mail:
     inbox = Inbox(messages)
     (task,) = inbox.tasks()
-    scan, job = StagedScan(task), task.job
+    scan, job, started = StagedScan(task), task.job, time.perf_counter()
     _, recaptured = split_within_file(scan.url_keys(), task)
     recaptured = merge_losers(recaptured, inbox.losers(task.number))
     batches = scan.survivors() if job.recipe.dedup != "none" else []
@@ -28,6 +31,7 @@ def run(_file: int, messages: list[bytes]) -> Mail:
     winners, repeated = split_within_file(keys, task)
     job.staging.write(f"{task.number}.recaptured", recaptured.tobytes())
     job.staging.write(f"{task.number}.repeated", repeated.tobytes())
+    task = dataclasses.replace(task, key_seconds=time.perf_counter() - started)
     return send_keys(winners, task, job.text_partitions, reply_to=task.shard)
 
 

@@ -1,8 +1,10 @@
 """Reads and cleans one file, stages the pages that survive, and sends out the keys of its URLs."""
 
 import dataclasses
+import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import nullcontext
 
 import numpy as np
 import pyarrow as pa
@@ -16,13 +18,13 @@ from ..job import Task
 from ..recipe import Recipe
 from ..rules.filters import filter_pages
 from ..rules.lines import clean_pages
-from ..rules.urls import normalize_urls, url_ranks
+from ..rules.urls import hosts_of, normalize_urls, url_ranks
 from ..text.kernel import Ints
 from ..text.texts import Texts, arrow_numbers
 from . import Mail
 from .choose import send_keys, split_within_file
 from .messages import Inbox
-from .staging import LEDGER, SURVIVORS, Marker, read_batches, read_rows, write_batches
+from .staging import LEDGER, SAMPLED, SURVIVORS, Marker, read_batches, read_rows, write_batches
 
 
 def run(_lane: int, messages: list[bytes]) -> Mail:
@@ -44,15 +46,24 @@ class StagedScan:
 
     def __init__(self, task: Task) -> None:
         self.task, self.folder = task, task.job.scans
-        names = [f"{task.scan_id}.{part}" for part in ("pages", "ledger", "urls")]
-        self._pages, self._ledger, self._urls = names
+        names = [f"{task.scan_id}.{part}" for part in ("pages", "ledger", "urls", "sampled")]
+        self._pages, self._ledger, self._urls, self._sampled = names
+        self.sampled_share = task.job.settings.keep_rejected
+        names = names if self.sampled_share else names[:-1]
         self.marker = Marker(self.folder, f"{task.scan_id}.json", dict.fromkeys(names, self.folder))
 
     def survivors(self) -> Iterator[pa.RecordBatch]:
         return read_batches(self.folder, self._pages)
 
-    def ledger(self) -> Rows:
-        return read_rows(self.folder, self._ledger, LEDGER)
+    def sampled(self) -> Iterator[pa.RecordBatch]:
+        return read_batches(self.folder, self._sampled)
+
+    def ledger(self, pages: int) -> tuple[Rows, list[str]]:
+        """A row for each page, and its host. The hosts follow the rows in the same file."""
+        data = self.folder.read(self._ledger)
+        return np.frombuffer(data, LEDGER, pages).copy(), data[pages * LEDGER.itemsize :].decode().split(
+            "\n"
+        )[:-1]
 
     def url_keys(self) -> Rows:
         return read_rows(self.folder, self._urls, URL_KEY)
@@ -61,10 +72,14 @@ class StagedScan:
         source, recipe = self.task.source, self.task.job.recipe
         log, meter, first_page = ReadLog(), progress.FileMeter(), 0
         notes: Counter[str] = Counter()
+        hosts, started = bytearray(), time.perf_counter()
         with (
             write_batches(self.folder, self._pages, SURVIVORS) as stage,
             self.folder.create(self._ledger) as ledger,
             self.folder.create(self._urls) as urls,
+            write_batches(self.folder, self._sampled, SAMPLED)
+            if self.sampled_share
+            else nullcontext() as set_aside,
         ):
             for pages in read_pages(
                 source, recipe, log, lambda offset: meter.reach(offset, log.inflated_bytes)
@@ -72,12 +87,27 @@ class StagedScan:
                 scanned = scan_batch(pages, first_page, recipe)
                 if scanned.survivors.num_rows:
                     stage(scanned.survivors)
+                if set_aside:
+                    chosen = np.flatnonzero(scanned.ledger["name"] / 2**64 <= self.sampled_share)
+                    set_aside(
+                        pa.RecordBatch.from_arrays(
+                            _columns(pages, pages.texts.take(chosen), chosen, first_page), schema=SAMPLED
+                        )
+                    )
+                hosts += scanned.hosts
                 ledger.write(scanned.ledger.tobytes())
                 urls.write(scanned.url_keys.tobytes())
                 first_page += len(scanned.ledger)
                 notes.update(bad_utf8=pages.bad_bytes, undated=int((pages.times == UNDATED).sum()))
+            ledger.write(hosts)
         meter.reach(source.weight, log.inflated_bytes)
-        self.marker.write({"input": dataclasses.asdict(summarize(source, log)), "notes": notes})
+        self.marker.write(
+            {
+                "input": dataclasses.asdict(summarize(source, log)),
+                "notes": notes,
+                "seconds": time.perf_counter() - started,
+            }
+        )
 
 
 @dataclasses.dataclass
@@ -85,6 +115,7 @@ class Scanned:
     survivors: pa.RecordBatch
     ledger: Rows
     url_keys: Rows
+    hosts: bytes
 
 
 def scan_batch(pages: Pages, first_page: int, recipe: Recipe) -> Scanned:
@@ -92,9 +123,12 @@ def scan_batch(pages: Pages, first_page: int, recipe: Recipe) -> Scanned:
     texts, fates, line_counts = clean_pages(pages.texts.take(read), recipe)
     details = filter_pages(texts, fates, recipe) if recipe.filter_before_dedup else 0
 
+    compared = normalize_urls(records.urls, recipe)
+    names = hash_all(map(str.encode, compared))
     ledger = make_rows(
         LEDGER,
         len(pages.fates),
+        name=names[:, 0],
         offset=records.offsets,
         skip=records.skips,
         bytes=pages.texts.lengths,
@@ -104,8 +138,7 @@ def scan_batch(pages: Pages, first_page: int, recipe: Recipe) -> Scanned:
 
     urls, record_ids = _take(records.urls, read), _take(records.record_ids, read)
     ranks = url_ranks(urls)
-    names = hash_all(map(str.encode, normalize_urls(urls, recipe)))
-    url_keys = make_rows(URL_KEY, len(read), hash=names, page=first_page + read, count=1)
+    url_keys = make_rows(URL_KEY, len(read), hash=names[read], page=first_page + read, count=1)
     # The newest capture wins. The text decides last, so that the order of the files never does.
     url_keys["rank"][:, 0] = -UNDATED - 1 - pages.times[read]
     url_keys["rank"][:, 1] = ranks
@@ -114,14 +147,23 @@ def scan_batch(pages: Pages, first_page: int, recipe: Recipe) -> Scanned:
 
     kept = np.flatnonzero(fates == Fate.KEPT)
     columns = [
-        texts.take(kept).to_arrow(),
-        Texts.of(_take(urls, kept)).to_arrow(),
-        pages.timestamps(read[kept]),
-        Texts.of(_take(record_ids, kept)).to_arrow(),
-        arrow_numbers(first_page + read[kept], pa.int64()),
+        *_columns(pages, texts.take(kept), read[kept], first_page),
         arrow_numbers(ranks[kept], pa.uint64()),
     ]
-    return Scanned(pa.RecordBatch.from_arrays(columns, schema=SURVIVORS), ledger, url_keys)
+    return Scanned(
+        pa.RecordBatch.from_arrays(columns, schema=SURVIVORS), ledger, url_keys, hosts_of(compared)
+    )
+
+
+def _columns(pages: Pages, texts: Texts, chosen: Ints, first_page: int) -> list[pa.Array]:
+    """Those of a shard, and the pages' numbers."""
+    return [
+        texts.to_arrow(),
+        Texts.of(_take(pages.records.urls, chosen)).to_arrow(),
+        pages.timestamps(chosen),
+        Texts.of(_take(pages.records.record_ids, chosen)).to_arrow(),
+        arrow_numbers(first_page + chosen, pa.int64()),
+    ]
 
 
 def _take(values: list[str], chosen: Ints) -> list[str]:

@@ -16,9 +16,13 @@ from ..storage import Folder
 
 # The pages that a scan kept. `page` counts the text records of the file.
 SURVIVORS = SCHEMA.append(pa.field("page", pa.int64())).append(pa.field("rank", pa.uint64()))
+# The pages that --keep-rejected chose, as they were read, before their fates are known.
+SAMPLED = SCHEMA.append(pa.field("page", pa.int64()))
 # One row for every text record of a file, kept or not.
 LEDGER = np.dtype(
     [
+        # The hash of the compared URL.
+        ("name", "<u8"),
         ("offset", "<u8"),
         ("skip", "<u8"),
         ("bytes", "<u4"),

@@ -1,0 +1,1 @@
+"""Looking at a finished corpus: explain, report, verify, show and export."""

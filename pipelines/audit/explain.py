@@ -1,0 +1,152 @@
+"""What became of an input page: from the corpus's index and, where it is still there, from the input."""
+
+import dataclasses
+import functools
+import re
+import urllib.parse
+from typing import NamedTuple
+
+import numpy as np
+
+from ..corpus.index import WHOLE_PAGE, Index, Place
+from ..corpus.manifest import Manifest
+from ..crawl.inputs import PathLike
+from ..crawl.records import ReadLog, RecordReader
+from ..crawl.source import open_location
+from ..dedup.repeats import cut_runs, runs_at
+from ..errors import BuildError, UsageError
+from ..fates import Fate
+from ..recipe import Recipe
+from ..rules.urls import is_validation, normalize_urls
+from ..storage import folder_at
+from ..text.texts import Texts
+from .verdicts import Line, check_page, judge_text
+
+# Each costs a read of an input, and a URL or a page may have any number.
+MAX_CAPTURES, MAX_WINNERS = 10, 30
+
+
+class Record(NamedTuple):
+    url: str
+    date: str
+    body: Texts
+
+
+@dataclasses.dataclass
+class Page:
+    """`record` counts the input's text records from 1. URL and date are None if the input is gone."""
+
+    input: str
+    record: int
+    url: str | None
+    date: str | None
+
+
+@dataclasses.dataclass
+class Repeat:
+    text: str | None
+    kept_by: Page
+
+
+@dataclasses.dataclass
+class Capture:
+    page: Page
+    fate: str
+    shard: str | None = None
+    replaced_by: Page | None = None
+    # The bad word, or the likeliest language.
+    detail: str = ""
+    lines: list[Line] = dataclasses.field(default_factory=list)
+    repeats: list[Repeat] = dataclasses.field(default_factory=list)
+
+
+@dataclasses.dataclass
+class Explanation:
+    compared_as: str
+    # Of all captures. `captures` has the one that counted first, and then the first few others.
+    fates: dict[str, int]
+    captures: list[Capture]
+
+
+class Explainer:
+    def __init__(self, corpus: PathLike) -> None:
+        self.folder = folder_at(corpus)
+        self.manifest = Manifest.read(self.folder)
+        self.recipe, self.index = Recipe().changed(self.manifest.recipe), Index(self.folder, self.manifest)
+        self.record = functools.lru_cache(256)(self._read_record)
+        self.gone: set[int] = set()
+
+    def explain(self, pasted: str) -> Explanation:
+        if not self.index.parts:
+            raise UsageError(f"{self.folder} has no index of its pages. Build it again to get one.")
+        forms = normalize_urls(_spellings(pasted), self.recipe)
+        form, places = next(
+            ((form, found) for form in forms if (found := self.index.find(form))), (forms[0], [])
+        )
+        fates = [entry.fate for entry in self.index.entries(places)]
+        order = sorted(range(len(places)), key=lambda i: (Fate.KEPT < fates[i] <= Fate.OLDER_CAPTURE, i))
+        counts = {fate.name.lower(): fates.count(fate) for fate in Fate if fate in fates}
+        return Explanation(form, counts, [self.capture(places[i], form) for i in order[:MAX_CAPTURES]])
+
+    def capture(self, place: Place, compared_url: str = "", most_winners: int = MAX_WINNERS) -> Capture:
+        fate, cuts, record = self.index.entry(place).fate, self.index.cuts(place), self.record(place)
+        capture = Capture(self.page(place), fate.name.lower())
+        if fate == Fate.KEPT:
+            capture.shard = self._shard(place, compared_url)
+        if fate == Fate.OLDER_CAPTURE:
+            capture.replaced_by = self.page(cuts[WHOLE_PAGE])
+            return capture
+        texts: list[str | None] = [None] * len(cuts)
+        if record and fate not in (Fate.OVERSIZE_RECORD, Fate.NO_DATE):
+            judged = judge_text(record.body, self.recipe)
+            cleaned, positions = Texts.of([judged.cleaned]), np.array(list(cuts), np.int64)
+            capture.lines, texts = judged.lines, [*runs_at(cleaned, positions, self.recipe)]
+            if fate in (Fate.BAD_WORD, Fate.NOT_ENGLISH, Fate.NOT_ENGLISH_AFTER_DEDUP):
+                rest = cut_runs(cleaned, np.zeros_like(positions), positions, self.recipe)[0]
+                capture.detail = check_page(rest, self.recipe)[1]
+        named = list(dict.fromkeys(cuts.values()))[:most_winners]
+        winners = [self.page(winner, read=winner in named) for winner in cuts.values()]
+        capture.repeats = list(map(Repeat, texts, winners))
+        return capture
+
+    def page(self, place: Place, read: bool = True) -> Page:
+        record = self.record(place) if read else None
+        url, date = (record.url, record.date) if record else (None, None)
+        return Page(self.manifest.inputs[place.file].name, place.page + 1, url, date)
+
+    def _shard(self, place: Place, compared_url: str) -> str:
+        train = self.index.shard_of(place.file)
+        if not is_validation([compared_url], self.recipe, are_normal=True)[0]:
+            return self.manifest.shards[train].path
+        held_out = self.manifest.shards[self.index.shards :]
+        return held_out[((train + 1) * len(held_out) - 1) // self.index.shards].path
+
+    def _read_record(self, place: Place) -> Record | None:
+        """None if the input is gone, or no longer has this page in this place."""
+        _, offset, skip = self.index.entry(place)
+        if place.file in self.gone:
+            return None
+        try:
+            with open_location(self.manifest.inputs[place.file].path) as file:
+                for batch in RecordReader(self.recipe.max_record_bytes, ReadLog()).read(file, start=offset):
+                    for i in np.flatnonzero((batch.offsets == offset) & (batch.skips == skip)):
+                        is_same = place in self.index.find(normalize_urls([batch.urls[i]], self.recipe)[0])
+                        body = batch.bodies.take(np.array([i]))
+                        return Record(batch.urls[i], batch.dates[i], body) if is_same else None
+                    if batch.offsets[-1] > offset:
+                        break
+        except (BuildError, OSError):
+            self.gone.add(place.file)
+        return None
+
+
+def _spellings(pasted: str) -> list[str]:
+    """As typed, and then undoing what a browser or a message does to an address."""
+    typed = " ".join(pasted.splitlines()).strip()
+    bare = typed.strip("<>\"'")
+    url = bare if "://" in bare else f"http://{bare}"
+    forms = [typed, bare, url, url.partition("#")[0]]
+    forms += [re.sub(r"^[^/]*//[^/?#]*", lambda host: host[0].lower(), form) for form in forms[2:]]
+    forms += [urllib.parse.unquote(form) for form in forms[2:]]
+    forms += [urllib.parse.quote(form, "%/:=&?~#+!$,;'@()*[]", errors="replace") for form in forms[2:]]
+    return list(dict.fromkeys(forms))
