@@ -171,6 +171,13 @@ def _bad_words(corpus: _Corpus) -> Html:
     )
 
 
+def _languages(corpus: _Corpus) -> Html:
+    counts = corpus.manifest.counts.get("languages_dropped", {})
+    return _ranking(
+        "Language", {"en, but not sure enough" if name == "en" else name: n for name, n in counts.items()}
+    )
+
+
 def _lengths(corpus: _Corpus) -> Html:
     counts = sorted((int(size), pages) for size, pages in corpus.statistics.get("lengths", {}).items())
     return _ranking(
@@ -214,9 +221,7 @@ _SECTIONS: dict[str, Callable[[_Corpus], Html]] = {
     "Lines dropped by each rule": _line_rules,
     "Bad words": _bad_words,
     "The most repeated text": _repeats,
-    "Languages dropped": lambda corpus: _ranking(
-        "Language", corpus.manifest.counts.get("languages_dropped", {})
-    ),
+    "Languages dropped": _languages,
     "Lengths of the documents": _lengths,
     "Domains": _domains,
     "Time by stage": _times,
