@@ -8,6 +8,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ.update(NO_GCE_CHECK="true", AWS_EC2_METADATA_DISABLED="true", HF_DATASETS_OFFLINE="1")
+# Tests run side by side, and PyTorch's threads would spin while they wait for one another.
+os.environ["OMP_NUM_THREADS"] = "1"
 # No cloud client may look for real credentials, or reach a real service. The S3 fixture names its own.
 os.environ.update(
     AWS_ACCESS_KEY_ID="test-key-id",

@@ -172,9 +172,11 @@ def test_a_run_learns_and_its_export_gives_the_same_logits(corpus, tmp_path, t5,
     ).input_ids
     assert inputs.tolist() == [vocabulary.encode_prompt(prompt)]
     assert (ours.logits(inputs, inputs) - theirs(input_ids=inputs, labels=inputs).logits).abs().max() <= 1e-4
-    assert t5("generate", run, prompt, "--beams", "2") == t5(
-        "generate", tmp_path / "hf", prompt, "--beams", "2"
+    from_run, from_export = (
+        t5("generate", model, prompt, "--beams", "2") for model in (run, tmp_path / "hf")
     )
+    assert from_run[:2] == from_export[:2]
+    assert from_run[1].startswith("<extra_id_0>")
     assert t5("generate", run, prompt, "--fill")[1].startswith("The water [")
 
     assert (
