@@ -15,7 +15,7 @@ demo-train: demo .venv/installed-train
 	$(BIN)/c4forge-t5 vocab .demo/corpus --size 1000 --output .demo/spiece.model
 	$(BIN)/c4forge-t5 pretrain .demo/corpus --size tiny --vocab .demo/spiece.model --output .demo/run \
 		--steps 900 --batch-size 16 --input-length 32 --mean-span 2 --validate-every 150
-	@echo "On two dozen pages the model learns by heart, so only its training loss keeps falling."
+	@echo "On two dozen pages the model soon overfits, and its spans are rough guesses."
 	$(BIN)/c4forge-t5 generate .demo/run --fill \
 		"Feed it equal weights of <extra_id_0> once a day, and within a week it should double in <extra_id_1>" \
 		"Tides are the regular rise and <extra_id_0> of the sea, caused by the gravity of the Moon and the <extra_id_1>" \
