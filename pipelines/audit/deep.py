@@ -20,7 +20,7 @@ MAX_NAMED = 20
 
 
 def check_documents(folder: Folder, manifest: Manifest, shards: list[Shard]) -> list[tuple[str, str]]:
-    """Pairs of a shard and a problem. Memory is 16 bytes a document, for the hashes of the URLs."""
+    """Pairs of a shard and a problem. Memory peaks at 32 bytes a document, for the URLs' hashes."""
     recipe, problems, hashes = Recipe().changed(manifest.recipe), [], [hash_all([])]
     for shard in shards:
         found, rows = [], 0
