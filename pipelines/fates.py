@@ -19,6 +19,20 @@ class Fate(IntEnum):
     BAD_WORD = 10
     TOO_SHORT_AFTER_DEDUP = 11
     NOT_ENGLISH_AFTER_DEDUP = 12
+    HTTP_ERROR = 13
+    NOT_HTML = 14
+    TRUNCATED = 15
+    UNREADABLE_BODY = 16
+    HTML_TOO_COMPLEX = 17
+    BLOCKED_DOMAIN = 18
+    UNLISTED_DOMAIN = 19
+    UNLISTED_URL = 20
+    TOO_FEW_LONG_LINES = 21
+    OTHER_LANGUAGE = 22
+    LOW_QUALITY = 23
+    REPETITIVE = 24
+    CONTAMINATED = 25
+    NEAR_DUPLICATE = 26
 
 
 class Verdict(IntEnum):
@@ -47,6 +61,20 @@ LABELS = {
     Fate.NOT_ENGLISH: "not English",
     Fate.TOO_SHORT_AFTER_DEDUP: "too few sentences after dedup",
     Fate.NOT_ENGLISH_AFTER_DEDUP: "not English after dedup",
+    Fate.HTTP_ERROR: "the server sent no page",
+    Fate.NOT_HTML: "not HTML",
+    Fate.TRUNCATED: "cut short by the crawler",
+    Fate.UNREADABLE_BODY: "unreadable response",
+    Fate.HTML_TOO_COMPLEX: "HTML too large or complex",
+    Fate.BLOCKED_DOMAIN: "blocked domain",
+    Fate.UNLISTED_DOMAIN: "domain not in the list",
+    Fate.UNLISTED_URL: "URL not in the list",
+    Fate.TOO_FEW_LONG_LINES: "too few long lines",
+    Fate.OTHER_LANGUAGE: "another language",
+    Fate.LOW_QUALITY: "low quality (Gopher)",
+    Fate.REPETITIVE: "repetitive (Gopher)",
+    Fate.CONTAMINATED: "shares text with an evaluation file",
+    Fate.NEAR_DUPLICATE: "near-duplicate of another page",
 }
 
 

@@ -4,12 +4,14 @@ import functools
 import hashlib
 import json
 import os
+import re
 from pathlib import Path
 
 ROOT = Path(__file__).parent
 ASSETS = ROOT / "assets"
 # Every file that holds a kernel, or a constant that one uses.
-_KERNEL_SOURCES = ("text/*.py", "rules/*.py", "dedup/*.py", "crawl/framing.py", "fates.py")
+_KERNEL_SOURCES = ("text/", "rules/", "dedup/", "crawl/framing.py", "fates.py")
+_RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]+) import", re.MULTILINE)
 
 
 def asset_lines(name: str) -> list[str]:
@@ -47,9 +49,12 @@ def cache_root() -> Path:
 
 
 @functools.cache
-def cache_folder() -> Path | None:
-    """Where compiled kernels and tables are kept between runs. None if it cannot be written."""
-    sources = [path for pattern in _KERNEL_SOURCES for path in sorted(ROOT.glob(pattern))]
+def cache_folder(source: str) -> Path | None:
+    """Where a source file's compiled kernels and tables are kept between runs. None if it cannot be written.
+
+    It is named after the file and all that it draws on, and not after where the package is installed.
+    """
+    sources = sorted(_with_imports(Path(source), set()))
     folder = cache_root() / digest(list(map(_sha256, sources)), asset_hashes())
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -58,5 +63,20 @@ def cache_folder() -> Path | None:
     return folder if os.access(folder, os.W_OK) else None
 
 
+def _with_imports(source: Path, found: set[Path]) -> set[Path]:
+    found.add(source)
+    for dots, module in _RELATIVE_IMPORT.findall(_content(source).decode()):
+        path = source.parents[len(dots) - 1] / f"{module.replace('.', '/')}.py"
+        if path not in found and path.relative_to(ROOT).as_posix().startswith(_KERNEL_SOURCES):
+            _with_imports(path, found)
+    return found
+
+
+@functools.cache
+def _content(path: Path) -> bytes:
+    return path.read_bytes()
+
+
+@functools.cache
 def _sha256(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    return hashlib.sha256(_content(path)).hexdigest()

@@ -68,6 +68,7 @@ class Recipe:
     max_page_chars: int = _field(190_000, _whole(1), "A page with more characters is dropped.")
     header_prefixes: Phrases = _field((), PHRASES, "Lines that begin so are removed on reading.")
     require_date: bool = _field(False, SWITCH, "Whether a record with no date is dropped.")
+    text_field: str = _field("text", TEXT, "The column with the text, in JSON Lines and Parquet.")
     url_cut_marks: Phrases = _field(
         ("?utm_", "?ref", "?feed"), PHRASES, "URLs are compared up to the first of these."
     )

@@ -76,7 +76,7 @@ def profile_paths() -> list[Path]:
 @functools.cache
 def load_profiles() -> Profiles:
     """Every worker maps the same cached files, which take a second to make."""
-    folder = cache_folder()
+    folder = cache_folder(__file__)
     if folder is None:
         return _make_profiles()
     names = [f"language-{field}.npy" for field in Profiles._fields]

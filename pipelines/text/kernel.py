@@ -28,13 +28,13 @@ _OPTIONS = {"_nrt": False, "nogil": True, "error_model": "numpy", "no_cfunc_wrap
 
 
 class _Place(UserProvidedCacheLocator):  # type: ignore[misc]
-    """One folder, named after all the kernels' sources, wherever the package is installed.
+    """A folder named after the kernel's sources, wherever the package is installed.
 
     Numba's own choice misses a change in a helper's file, and compiles again in each unpacked environment.
     """
 
     def get_cache_path(self) -> str:
-        return str(cache_folder())
+        return str(cache_folder(self._py_file))
 
     def get_source_stamp(self) -> int:
         return 0
@@ -60,7 +60,11 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 def kernel(function: Function) -> Function:
     """Compiles a function that Python calls, and keeps it for later runs."""
     compiled = numba.njit(**_OPTIONS)(function)
-    if cache_folder() and not numba.config.BOUNDSCHECK and not numba.config.DISABLE_JIT:
+    if (
+        cache_folder(function.__code__.co_filename)
+        and not numba.config.BOUNDSCHECK
+        and not numba.config.DISABLE_JIT
+    ):
         compiled._cache = _Cache(function)
     return cast(Function, compiled)
 
