@@ -1,0 +1,182 @@
+"""Evaluation files in each form, and the search for their runs against its plain twin."""
+
+import csv
+import gzip
+import io
+import json
+import random
+import subprocess
+import sys
+import zipfile
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import zstandard
+from test_minhash import plain_runs
+
+from c4forge.pipelines.errors import UsageError
+from c4forge.pipelines.rules import contamination, evaluation_files
+from c4forge.pipelines.rules.contamination import find_contamination, load_runs
+from c4forge.pipelines.rules.evaluation_files import read_passages
+from c4forge.pipelines.text.texts import Texts
+
+PASSAGE = '"Yes," said Zoë; the café\nby the river | opens at nine, rain or shine'
+OTHER = "one two three four five six seven eight nine ten eleven twelve"
+PAGE = "Menu\nYES said zoë: the Café by the river opens at nine (rain or shine)."
+LINES = f"{json.dumps({'id': 1, 'q': OTHER})}\n\n{json.dumps({'a': [{'b': PASSAGE}]})}\n".encode()
+
+
+def table(**dialect):
+    out = io.StringIO()
+    csv.writer(out, **dialect).writerows([["id", "text"], ["thirteen", OTHER], ["thirteen", PASSAGE]])
+    return out.getvalue().encode()
+
+
+def parquet(**columns):
+    out = io.BytesIO()
+    pq.write_table(pa.table(columns), out)
+    return out.getvalue()
+
+
+def archive(members):
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as file:
+        for name, content in members.items():
+            file.writestr(name, content)
+    return out.getvalue()
+
+
+def masks(pages, *paths, run_words=13):
+    return find_contamination(Texts.of(pages), load_runs(tuple(map(str, paths)), run_words)).tolist()
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(name, content):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return save
+
+
+FORMS = {
+    "set.jsonl": LINES,
+    "lines.json": b"\xef\xbb\xbf" + LINES.replace(b"\n", b"\r\n"),
+    "json-by-another-name.txt": LINES,
+    "pretty.JSON": json.dumps([OTHER, "thirteen", {"data": [PASSAGE]}], indent=2),
+    "repeated-key.json": f'{{"a": {json.dumps(PASSAGE)}, "a": null}}',
+    "set.csv": table(),
+    "semicolons.csv": table(delimiter=";"),
+    "quoted.tsv": table(delimiter="\t"),
+    "bare.tsv": f'id\ttext\n1\t"open\nthirteen\t{OTHER}\nthirteen\t{" ".join(PASSAGE.split())}\n',
+    "titled.csv": f"A title\n1,{PASSAGE}\n",
+    "set.parquet": parquet(id=[1, 2], turns=[[{"text": OTHER}, {"text": "thirteen"}], [{"text": PASSAGE}]]),
+    "set.txt": PASSAGE,
+    "set.jsonl.gz": gzip.compress(LINES[:99]) + gzip.compress(LINES[99:]),
+    "set.csv.zst": zstandard.compress(table()[:99]) + zstandard.compress(table()[99:]),
+    "set.zip": archive(
+        {
+            "a/": "",
+            "a/b.jsonl.gz": gzip.compress(LINES),
+            "__MACOSX/x": b"\xff",
+            "LICENSE": f"{OTHER} thirteen",
+        }
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_each_form_yields_its_runs_and_none_across_passages(save, name):
+    assert masks([PAGE, f"{OTHER} thirteen", f"thirteen {OTHER}", ""], save(name, FORMS[name])) == [
+        1,
+        0,
+        0,
+        0,
+    ]
+
+
+REFUSED = {
+    "empty.txt": (b"", "holds no text"),
+    "numbers.jsonl": ('{"label": 1}', "holds no text"),
+    "empty.zip": (archive({}), "holds no text"),
+    "short.json": (json.dumps(PASSAGE.split()), "no passage of 13 words"),
+    "latin.txt": (PASSAGE.encode("latin-1"), r"not UTF-8 text \(line 1\)"),
+    "wide.txt": (OTHER.encode("utf-16-le"), "not UTF-8"),
+    "gzipped.jsonl": (gzip.compress(LINES), "not UTF-8.*then .gz"),
+    "cut.jsonl": (LINES[:-9], "cannot be read as JSON.*line 3"),
+    "deep.json": ("[" * 100_000, "cannot be read as JSON"),
+    "cut.jsonl.gz": (gzip.compress(LINES)[:-9], "cannot be read as .gz"),
+    "cut.jsonl.zst": (zstandard.compress(LINES)[:-9], "cannot be read as .zst"),
+    "cut.zip": (FORMS["set.zip"][:-30], "cannot be read as .zip"),
+    "cut.parquet": (FORMS["set.parquet"][:-9], "cannot be read as .parquet"),
+    "member.zip": (archive({"good.txt": PASSAGE, "bad.txt": b"\n\xff"}), r"not UTF-8 text \(line 2\)"),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_useless_file_is_refused_with_its_name_and_cause(save, name):
+    content, cause = REFUSED[name]
+    with pytest.raises(UsageError, match=f"{name} .*{cause}"):
+        masks([], save("good.txt", PASSAGE), save(name, content))
+
+
+def test_limits(save, monkeypatch):
+    monkeypatch.setattr(evaluation_files, "MAX_BYTES", 2**20)
+    half = b"word " * 120_000
+    for name, content in {
+        "big.txt": half * 2,
+        "big.txt.gz": gzip.compress(half * 2),
+        "big.zip": archive({"a.txt": half, "b.txt": half}),
+        "big.parquet": parquet(text=[half.decode()] * 2),
+    }.items():
+        with pytest.raises(UsageError, match=f"{name} holds more than 1 MiB"):
+            list(read_passages(str(save(name, content))))
+    path = save("set.txt", PASSAGE)
+    assert masks([PAGE], *[path] * 63) == [2**63 - 1]
+    assert masks([PAGE]) == [0]
+    with pytest.raises(UsageError, match="64 evaluation files"):
+        masks([], *[path] * 64)
+    monkeypatch.setattr(contamination, "MAX_RUNS", 3)
+    with pytest.raises(UsageError, match="more than 3 runs"):
+        masks([], path, path)
+
+
+def test_tokenised_text_matches_its_source_and_its_copies(save):
+    tokenised = "it 's a film -lrb- of sorts -rrb- that does n't know the cafe\u0301 &amp; ca n't end"
+    source = "It’s a film (of sorts) that doesn’t know the café & can't end."
+    assert masks([source, tokenised, source.replace("know", "see")], save("sst.txt", tokenised)) == [1, 1, 0]
+
+
+@pytest.mark.parametrize(("run_words", "vocabulary"), [(1, 4000), (3, 16), (5, 6), (13, 2)])
+def test_contamination_matches_its_twin(save, monkeypatch, run_words, vocabulary):
+    monkeypatch.setattr(contamination, "_BATCH_CHARACTERS", 500)
+    generator = random.Random(run_words)
+    words = [f"Wé{number}" for number in range(vocabulary)]
+
+    def text():
+        chosen = generator.choices(words, k=generator.randrange(40))
+        return "".join(word + generator.choice([" ", ", ", "\n", "—"]) for word in chosen)
+
+    sets, pages = [[text() for _ in range(20)] for _ in range(5)], [text().upper() for _ in range(300)]
+    held = [{run for passage in passages for run in plain_runs(passage, run_words)} for passages in sets]
+    expected = [
+        sum(1 << file for file, runs in enumerate(held) if runs.intersection(plain_runs(page, run_words)))
+        for page in pages
+    ]
+    paths = [save(f"{file}.json", json.dumps(passages)) for file, passages in enumerate(sets)]
+    assert masks(pages, *paths, run_words=run_words) == expected
+    assert len(set(expected)) > 20
+
+
+def test_real_sets_are_told_apart(data):
+    squad, rte = data / "tasks/squad/dev-v1.1.json.zip", data / "tasks/rte_superglue/val.jsonl"
+    with zipfile.ZipFile(squad) as file:
+        context = json.loads(file.read("dev-v1.1.json"))["data"][3]["paragraphs"][2]["context"]
+    premise = json.loads(rte.read_bytes().splitlines()[0])["premise"]
+    assert masks([context, premise, PAGE, f"{premise}\n{context}"], squad, rte) == [1, 2, 0, 3]
+
+
+def test_reading_loads_no_compiler():
+    script = f"import sys, {evaluation_files.__name__}; sys.exit('numba' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
