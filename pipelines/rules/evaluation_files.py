@@ -18,7 +18,10 @@ from ..errors import UsageError
 
 MAX_BYTES = 256 * 2**20
 _CODECS = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd"}
-_FORMS = ".jsonl, .json, .csv, .tsv, .parquet or .txt, then .gz or .zst if it is compressed, or .zip"
+_HOW_TO_SAVE = (
+    "Save it as UTF-8, under a name that ends in .jsonl, .json, .csv, .tsv, .parquet, .txt or .zip, "
+    "and then .gz or .zst if it is compressed."
+)
 # What an archive holds beside its data. A licence would drop every page that quotes it.
 _NOT_DATA = re.compile(r"(^|/)(__MACOSX/|\.[^./]|(readme|licen[cs]e)(\.md|\.txt)?$)|/$", re.IGNORECASE)
 # JSON under another name must not pass as plain text, where its escapes would hide runs.
@@ -70,19 +73,14 @@ def _passages(content: bytes, place: str, name: str) -> Iterator[str]:
         else:
             yield from _text_passages(content.decode("utf-8-sig"), place, ending)
     except UnicodeDecodeError as error:
-        raise _not_text(place, error.object.count(b"\n", 0, error.start) + 1) from None
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{place} is not UTF-8 text (line {line:,}). {_HOW_TO_SAVE}") from None
     except _DAMAGE as error:
         kind = ending if ending in (*_CODECS, ".zip", ".parquet", ".pq") else "JSON"
         raise UsageError(
             f"{place} cannot be read as {kind}: {str(error).strip().rstrip('.')}. "
             "Mend it or download it again, or correct its name."
         ) from None
-
-
-def _not_text(place: str, line: int) -> UsageError:
-    return UsageError(
-        f"{place} is not UTF-8 text (line {line:,}). Save it as UTF-8, under a name that ends in {_FORMS}."
-    )
 
 
 def _zip_passages(content: bytes, place: str) -> Iterator[str]:
@@ -98,7 +96,8 @@ def _zip_passages(content: bytes, place: str) -> Iterator[str]:
 def _text_passages(text: str, place: str, ending: str) -> Iterator[str]:
     # UTF-16 without its mark, and tar archives, may well be valid UTF-8.
     if "\0" in text:
-        raise _not_text(place, text.count("\n", 0, text.index("\0")) + 1)
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise UsageError(f"{place} is not UTF-8 text: line {line:,} holds a NUL byte. {_HOW_TO_SAVE}")
     if ending in (".json", ".jsonl", ".ndjson") or _JSON_START.match(text):
         yield from _json_strings(text)
     elif ending in (".csv", ".tsv"):
