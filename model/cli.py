@@ -67,7 +67,8 @@ def export(args: argparse.Namespace) -> int:
 
 
 def vocab(args: argparse.Namespace) -> int:
-    from .corpus import Corpus, sample_lines
+    from .corpus import Corpus
+    from .sampling import sample_lines
     from .vocab import SENTINELS, train_vocabulary
 
     output = Path(args.output)

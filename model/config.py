@@ -68,6 +68,7 @@ class Settings:
     input_length: int = _setting(512, "tokens of each input; the target's length follows")
     noise_rate: float = _setting(0.15, "the share of tokens that is corrupted")
     mean_span: float = _setting(3.0, "the mean length of a corrupted span")
+    language_temperature: float = _setting(3.33, "1 draws languages by their size; higher evens them out")
     optimizer: str = _setting("adamw", "RMS-scaled AdamW with cosine decay, or T5's", "adamw", "adafactor")
     learning_rate: float = _setting(0.01, "the peak rate, relative to each tensor's RMS")
     warmup: int = _setting(-1, "warm-up steps; -1 is a tenth of the steps, up to 10,000")

@@ -2,12 +2,12 @@
 
 import dataclasses
 import hashlib
+import itertools
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.fs
 import pyarrow.parquet as pq
@@ -25,8 +25,13 @@ class RowGroup:
     path: str
     number: int
     rows: int
+    language: str = ""
     # Every so many rows are held out for validation. Zero for none.
     hold_out_every: int = 0
+
+    @property
+    def held_out_rows(self) -> int:
+        return self.rows // self.hold_out_every if self.hold_out_every else 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,7 +74,7 @@ class Corpus:
 
     @property
     def held_out_pages(self) -> int:
-        return sum(group.rows // group.hold_out_every for group in self.train if group.hold_out_every)
+        return sum(group.held_out_rows for group in self.train)
 
     def read(self, group: RowGroup, held_out: bool = False) -> list[str]:
         with self.filesystem.open_input_file(group.path) as file:
@@ -83,24 +88,22 @@ class Corpus:
         return texts
 
     def validation_texts(self, most_chars: int) -> list[str]:
-        texts: list[str] = []
-        for group in [*self.validation, *(group for group in self.train if group.hold_out_every)]:
-            texts += self.read(group, held_out=True)
-            if sum(map(len, texts)) >= most_chars:
-                break
-        return texts
+        """The languages take turns."""
+        languages = by_language([*self.validation, *(group for group in self.train if group.hold_out_every)])
+        found: list[list[str]] = [[] for _ in languages]
+        for texts, groups in zip(found, languages.values(), strict=True):
+            for group in groups:
+                texts += self.read(group, held_out=True)
+                if sum(map(len, texts)) >= most_chars / len(languages):
+                    break
+        return [text for turn in itertools.zip_longest(*found) for text in turn if text]
 
 
-def sample_lines(corpus: Corpus, most_chars: int) -> list[str]:
-    """Lines from all over a corpus, to train a vocabulary on."""
-    lines: list[str] = []
-    for number in np.random.default_rng(0).permutation(len(corpus.train)).tolist():
-        for text in corpus.read(corpus.train[number]):
-            lines += text.split("\n")
-            most_chars -= len(text)
-            if most_chars <= 0:
-                return lines
-    return lines
+def by_language(groups: list[RowGroup]) -> dict[str, list[RowGroup]]:
+    languages: dict[str, list[RowGroup]] = {}
+    for group in groups:
+        languages.setdefault(group.language, []).append(group)
+    return languages
 
 
 def _read_shards(filesystem: Any, root: str, location: str) -> list[dict[str, Any]]:
@@ -128,7 +131,8 @@ def _row_groups(filesystem: Any, root: str, shard: dict[str, Any]) -> list[RowGr
             raise UsageError(f"{path} has {file.size():,} bytes, and the manifest says {shard['bytes']:,}.")
         footer = pq.read_metadata(file)
     return [
-        RowGroup(path, number, footer.row_group(number).num_rows) for number in range(footer.num_row_groups)
+        RowGroup(path, number, footer.row_group(number).num_rows, shard.get("language", ""))
+        for number in range(footer.num_row_groups)
     ]
 
 

@@ -11,15 +11,17 @@ import torch
 from numpy.typing import NDArray
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
-from .corpus import Corpus
+from .corpus import Corpus, by_language
 from .corruption import Spans
 from .errors import UsageError
-from .vocab import Tokens, Vocabulary
+from .sampling import LanguageMix
+from .vocab import UNKNOWN, Tokens, Vocabulary
 
 # The row groups whose documents are shuffled together: about 32 MB of text.
 WINDOW_GROUPS = 8
 _DOCUMENTS_AT_ONCE = 64
 VALIDATION_TOKENS = 2**17
+MOST_UNKNOWN = 0.02
 
 
 class Position(NamedTuple):
@@ -41,7 +43,10 @@ class Batch(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Streams:
-    """In each epoch, every training document goes to exactly one of `count` streams."""
+    """In each epoch, every training document goes to exactly one of `count` streams.
+
+    A corpus of several languages has no epochs: the streams take the windows of its mix in turn.
+    """
 
     corpus: Corpus
     vocabulary: Vocabulary
@@ -49,9 +54,13 @@ class Streams:
     count: int
     batch_size: int
     seed: int
+    temperature: float = 1
 
     def windows(self, stream: int, epoch: int, first: int = 0) -> Iterator[list[str]]:
         groups = self.corpus.train
+        if len(by_language(groups)) > 1:
+            mix = LanguageMix(self.corpus, self.temperature, self.seed)
+            yield from (mix.window(window * self.count + stream) for window in itertools.count(first))
         order = np.random.default_rng([self.seed, 0, epoch]).permutation(len(groups)).tolist()
         # With few row groups, all streams read each, and take its documents in turn.
         shares_groups = len(groups) < WINDOW_GROUPS * self.count
@@ -99,6 +108,11 @@ class Streams:
         """The same examples and masks in every run on this corpus, whatever its seed."""
         texts = self.corpus.validation_texts(most_chars=8 * VALIDATION_TOKENS)
         tokens = np.concatenate(self.vocabulary.encode_documents(texts), dtype=np.int64)
+        if self.corpus.train[0].language and (unknown := np.mean(tokens == UNKNOWN)) > MOST_UNKNOWN:
+            raise UsageError(
+                f"The vocabulary does not fit the languages of {self.corpus.location}: {unknown:.0%} of its "
+                "tokens are unknown. Make one with `c4forge-t5 vocab`, and name it with --vocab."
+            )
         examples = min(len(tokens), max(VALIDATION_TOKENS, self.spans.tokens)) // self.spans.tokens
         if not examples:
             raise UsageError(

@@ -98,7 +98,9 @@ def pretrain(
         )
         model, vocabulary = _first_model(settings, run)
         count, batch_size = ranks.count * max(workers, 1), settings.batch_size // parts
-        streams = Streams(opened, vocabulary, spans, count, batch_size, settings.seed)
+        streams = Streams(
+            opened, vocabulary, spans, count, batch_size, settings.seed, settings.language_temperature
+        )
         validation, trainer = streams.validation(), Trainer(model, settings, ranks)
         # Every rank has looked at the folder before the first one writes to it.
         ranks.wait()

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .errors import UsageError as UsageError
     from .graph import BuildCorpus as BuildCorpus
     from .mirror import mirror_crawl as mirror_crawl
+    from .page import Page as Page
     from .plan import plan_build as plan_build
     from .recipe import Recipe as Recipe
     from .recipe_files import load_recipe as load_recipe
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from .runners.spark import Spark as Spark
     from .transforms import CleanPages as CleanPages
     from .transforms import KeepEnglish as KeepEnglish
-    from .transforms import Page as Page
     from .transforms import ReadWet as ReadWet
 
 # Loaded on first use: Beam takes a second to import, and workers and `--help` do without it.
@@ -39,7 +39,7 @@ _HOMES = {
     "load_recipe": "recipe_files",
     "CleanPages": "transforms",
     "KeepEnglish": "transforms",
-    "Page": "transforms",
+    "Page": "page",
     "ReadWet": "transforms",
 }
 

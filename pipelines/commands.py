@@ -123,7 +123,7 @@ def recipes(args: argparse.Namespace) -> int:
         # TOML is UTF-8, whatever the locale.
         sys.stdout.buffer.write(as_toml(_recipe(args)).encode())
     else:
-        say(*(f"{name:<10} {summary}" for name, summary in SUMMARIES.items()))
+        say(*(f"{name:<20} {summary}" for name, summary in SUMMARIES.items()))
     return 0
 
 

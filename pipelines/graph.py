@@ -11,8 +11,9 @@ from .corpus.manifest import Manifest, Shard, refuse_damage
 from .crawl.inputs import Inputs, PathLike
 from .errors import BuildError, UsageError, as_build_errors
 from .job import Settings
+from .recipe import Recipe
 from .recipe_files import RecipeLike, load_recipe
-from .stages import STAGES, run_stage
+from .stages import run_stage, stages_of
 from .stages.launch import Launch
 
 Message = tuple[int, bytes]
@@ -44,10 +45,10 @@ def stage(name: str, run: Callable[[str], beam.DoFn] = RunStage) -> beam.PTransf
 
 
 def build_from_tasks(
-    messages: beam.PCollection, run: Callable[[str], beam.DoFn] = RunStage
+    messages: beam.PCollection, recipe: Recipe, run: Callable[[str], beam.DoFn] = RunStage
 ) -> beam.PCollection:
     """From packed tasks, through each of the stages, to pickled shard records."""
-    for label, name in STAGES.items():
+    for label, name in stages_of(recipe).items():
         messages = messages | label >> stage(name, run)
     return messages
 
@@ -59,7 +60,8 @@ def build_on_cluster(pipeline: beam.Pipeline, launch: Launch, checks: int) -> be
         | "Start" >> beam.Impulse()
         | "Launch" >> beam.FlatMap(_copies, pickle.dumps(launch), checks).with_output_types(Message)
     )
-    return build_from_tasks(launches | "CheckAccess" >> stage("check") | "ListFiles" >> stage("enlist"))
+    tasks = launches | "CheckAccess" >> stage("check") | "ListFiles" >> stage("enlist")
+    return build_from_tasks(tasks, launch.settings.recipe)
 
 
 def _copies(_start: bytes, launch: bytes, count: int) -> Iterable[Any]:
@@ -96,7 +98,9 @@ class BuildCorpus(beam.PTransform):
             | "Launch" >> beam.Map(_launch, self.settings, self.base_url).with_output_types(Message)
             | "ListFiles" >> stage("enlist")
         )
-        shards = build_from_tasks(tasks) | "ShardRecords" >> beam.MapTuple(_shard_record)
+        shards = build_from_tasks(tasks, self.settings.recipe) | "ShardRecords" >> beam.MapTuple(
+            _shard_record
+        )
         if self.allow_damaged:
             return shards
         return shards | "RefuseDamage" >> beam.ParDo(_RefuseDamage(self.settings)).with_output_types(Shard)

@@ -11,19 +11,37 @@ from .corpus.publish import pending_folder, pending_root, prepare_output
 from .crawl.inputs import MAX_WEB_FILES, WEB_LANES, Inputs, PathLike
 from .crawl.source import Source
 from .errors import UsageError
+from .pins import pin
 from .recipe import Recipe
+from .rules.url_lists import find_url_lists
 from .storage import Folder, folder_at
 
 MAX_SHARDS = 1024
 PARTITION_BYTES = 64 * 2**20
-# Bytes of keys for each byte of gzipped input: upper ends for an ordinary crawl.
-URL_KEY_SHARE, TEXT_KEY_SHARE = 0.04, 0.15
+# Bytes of keys for each byte of gzipped input, or of a list of URLs: upper ends for an ordinary crawl.
+URL_KEY_SHARE, LIST_KEY_SHARE = 0.04, 1.0
 # A work folder that the user names may hold other things, so ours lie in a folder of their own.
 STAGING = "c4forge-staging"
 WORK = ".c4forge-work"
 
-_AFTER_THE_SCAN = {"name", "dedup", "span_sentences", "validation_one_in"}
-_FILTERS = {"bad_words", "english_only", "min_english_probability"}
+_AFTER_THE_SCAN = {
+    *("name", "allow_urls", "dedup", "span_sentences", "validation_one_in", "mask_emails", "mask_ips"),
+    *("near_duplicates", "shingle_words", "minhash_bands", "minhash_band_size"),
+}
+_FILTERS = {
+    *("english_only", "min_english_probability", "languages", "min_language_probability"),
+    *("bad_words", "bad_word_share", "gopher_quality", "gopher_repetition"),
+    *("decontaminate", "contamination_words"),
+}
+
+
+def text_key_share(recipe: Recipe) -> float:
+    """Text that was not cleaned has many more lines."""
+    return 0.15 if recipe.clean_lines or recipe.dedup == "none" else 1.5
+
+
+def list_key_bytes(recipe: Recipe) -> int:
+    return round(LIST_KEY_SHARE * sum(source.weight for source in find_url_lists(recipe)))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,7 +70,7 @@ class Settings:
         return Settings(
             folder,
             folder_at(work) if work else folder / WORK,
-            recipe,
+            pin(recipe),
             overwrite,
             keep_work,
             float(keep_rejected),
@@ -86,7 +104,8 @@ class Settings:
         """Each names one input and all that shapes its scan, and nothing else."""
         later = _AFTER_THE_SCAN if self.recipe.filter_before_dedup else _AFTER_THE_SCAN | _FILTERS
         shaping = {name: value for name, value in self.recipe.as_dict().items() if name not in later}
-        rules = package.digest(package.code_digest(), shaping, self.keep_rejected)
+        pins = [pin for pin in self.recipe.pins.digests if pin[0] not in later]
+        rules = package.digest(package.code_digest(), shaping, pins, self.keep_rejected)
         return [package.digest(rules, source.location, source.size, source.stamp) for source in sources]
 
 
@@ -146,21 +165,25 @@ class Task:
 def plan_tasks(sources: list[Source], settings: Settings, min_partitions: int) -> list[Task]:
     """Makes the folders ready. The largest file comes first, so that workers end together."""
     scan_ids = settings.scan_ids(sources)
-    build_id = package.digest(scan_ids, [source.name for source in sources], settings.recipe.as_dict())
+    recipe = settings.recipe
+    build_id = package.digest(
+        scan_ids, [source.name for source in sources], recipe.as_dict(), recipe.pins.digests
+    )
     prepare_output(settings.output, build_id, settings.overwrite, settings.staging)
     settings.staging.write(settings.user_mark, b"")
     builds = settings.staging / "builds"
     for name in set(builds.names()) - {build_id}:
         (builds / name).delete_all()
 
-    def partitions(share: float, least: int = min_partitions) -> int:
-        return max(least, math.ceil(sum(source.weight for source in sources) * share / PARTITION_BYTES))
+    def partitions(share: float, more_bytes: int = 0, least: int = min_partitions) -> int:
+        key_bytes = sum(source.weight for source in sources) * share + more_bytes
+        return max(least, math.ceil(key_bytes / PARTITION_BYTES))
 
     # More files than a sample has can only come from a server of the user's own.
     spares_server = sum(source.is_on_web for source in sources) <= MAX_WEB_FILES
     # The index is part of the corpus, so its division must not depend on the number of workers.
     index_parts = partitions(URL_KEY_SHARE / 4, least=1)
-    shuffles = partitions(URL_KEY_SHARE), partitions(TEXT_KEY_SHARE)
+    shuffles = partitions(URL_KEY_SHARE, list_key_bytes(recipe)), partitions(text_key_share(recipe))
     job = Job(settings, build_id, len(sources), *shuffles, spares_server, index_parts)
     tasks = [Task(job, number, *file) for number, file in enumerate(zip(sources, scan_ids, strict=True))]
     return sorted(tasks, key=lambda task: -task.source.weight)

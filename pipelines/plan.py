@@ -64,7 +64,7 @@ def plan_build(
         sources = look_up(Inputs.of(inputs, base_url, max_files, sample).list_files())
         mean = max(1, sum(source.weight for source in sources) / len(sources))
         count = min(len(sources), max(SAMPLED_FILES, min(300, math.ceil(SAMPLED_BYTES / mean))))
-        warm_up()
+        warm_up(loaded.changed({"allow_urls": [], "allow_domains": []}))
         trial = rehearse([sources[(2 * i + 1) * len(sources) // (2 * count)] for i in range(count)], loaded)
     read = sum(file.bytes for file in trial.manifest.inputs)
     size = sum(read / count if source.size is None else source.size for source in sources)

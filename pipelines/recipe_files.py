@@ -5,14 +5,32 @@ import os
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import tomli_w
 
 from .errors import UsageError
-from .recipe import FIELDS, PHRASES, RECIPES, SWITCH, TEXT, Recipe, kind_of, shipped_word_lists
+from .languages import LANGUAGES, shipped_word_lists
+from .recipe import (
+    BY_LANGUAGE,
+    CODES,
+    DOMAINS,
+    FIELDS,
+    FILES,
+    FOLDER,
+    PHRASES,
+    RECIPES,
+    RULES,
+    SWITCH,
+    TEXT,
+    YOUR_FILE,
+    Recipe,
+    kind_of,
+)
+from .storage import absolute
 
 RecipeLike = str | os.PathLike[str] | Recipe
+_LISTS = (PHRASES, FILES, CODES, RULES)
 
 
 def load_recipe(recipe: RecipeLike = "c4", **changes: object) -> Recipe:
@@ -21,7 +39,7 @@ def load_recipe(recipe: RecipeLike = "c4", **changes: object) -> Recipe:
         recipe = RECIPES[recipe.lower()]
     if not isinstance(recipe, Recipe):
         recipe = _read_recipe(Path(recipe).expanduser())
-    return recipe.changed(_with_word_file(changes, Path()))
+    return recipe.changed(_resolved(changes, Path()))
 
 
 def parse_settings(settings: Iterable[str]) -> dict[str, object]:
@@ -47,11 +65,11 @@ def _parse_value(key: str, text: str) -> object:
     kind = kind_of(key)
     with contextlib.suppress(tomllib.TOMLDecodeError):
         value = tomllib.loads(f"value = {text.lower() if kind is SWITCH else text}")["value"]
-        if kind not in (TEXT, PHRASES) or isinstance(value, str if kind is TEXT else list):
+        if kind not in (TEXT, FOLDER, *_LISTS) or isinstance(value, list if kind in _LISTS else str):
             return value
-    if not text and key == "bad_words":
+    if not text and (key == "bad_words" or kind is DOMAINS):
         return []
-    if kind is PHRASES:
+    if kind in _LISTS:
         # The shell has often eaten the quotes of a list, and brackets would then be taken for text.
         if text.startswith(("[", '"', "'")):
             raise UsageError(f'--set {key} takes a,b or, in quotes, a TOML list: \'{key}=["a", "b"]\'.')
@@ -67,19 +85,50 @@ def _read_recipe(path: Path) -> Recipe:
         base = fields.pop("base", "c4")
         if not isinstance(base, str) or base not in RECIPES:
             raise UsageError(f"base must be one of {', '.join(RECIPES)}, not {base!r}.")
-        return RECIPES[base].changed({"name": path.stem, **_with_word_file(fields, path.parent)})
+        return RECIPES[base].changed({"name": path.stem, **_resolved(fields, path.parent)})
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
+
+
+def _resolved(changes: Mapping[str, object], folder: Path) -> Mapping[str, object]:
+    """Paths are relative to the folder, and one item may stand for a list of one."""
+    fields = dict(_with_word_file(changes, folder))
+    for name, value in changes.items():
+        kind = kind_of(name)
+        if kind in (FILES, CODES, RULES) and isinstance(value, str | os.PathLike):
+            fields[name] = value = (
+                _parse_value(name, value) if kind is CODES and isinstance(value, str) else [value]
+            )
+        if kind in (DOMAINS, FOLDER):
+            fields[name] = _located(value, folder)
+        elif kind is FILES and isinstance(value, list | tuple):
+            fields[name] = [_located(path, folder) for path in value]
+        elif kind is CODES and isinstance(value, list | tuple):
+            # CLD3 keeps an old code for Hebrew.
+            codes = {code.lower(): code for code in LANGUAGES} | {"he": "iw"}
+            fields[name] = list(dict.fromkeys(codes.get(str(code).lower(), str(code)) for code in value))
+    if (
+        (fields.get("line_rules") or fields.get("page_rules"))
+        and not fields.get("rule_folder")
+        and folder != Path()
+    ):
+        fields["rule_folder"] = absolute(folder)
+    return fields
+
+
+def _located(value: object, folder: Path) -> object:
+    is_path = isinstance(value, str | os.PathLike) and value not in ("", YOUR_FILE)
+    return absolute(cast(str, value), folder) if is_path else value
 
 
 def _with_word_file(changes: Mapping[str, object], folder: Path) -> Mapping[str, object]:
     """Reads a named word file into the recipe, so that workers need no file and edits are noticed."""
     named = changes.get("bad_words")
-    if not isinstance(named, str | os.PathLike) or named in shipped_word_lists():
+    if not isinstance(named, str | os.PathLike) or named in (BY_LANGUAGE, *shipped_word_lists()):
         return changes
     path = folder / Path(named).expanduser()
     if not os.path.isfile(path):
-        lists = ", ".join(shipped_word_lists())
+        lists = ", ".join([*shipped_word_lists(), BY_LANGUAGE])
         raise UsageError(f'bad_words takes {lists}, a list such as ["a", "b"] or a file, and {path} is none.')
     words = [line.strip() for line in _read_text(path).splitlines() if line.strip()]
     if words and (words[0].startswith("[") or (len(words) == 1 and "," in words[0])):

@@ -35,6 +35,16 @@ def scheme_of(location: str) -> str:
     return match[1].lower() if match else ""
 
 
+def absolute(location: str | os.PathLike[str], folder: str | os.PathLike[str] = "") -> str:
+    """A URL stays as it is."""
+    location = os.fspath(location)
+    return (
+        location
+        if scheme_of(location)
+        else os.path.abspath(os.path.join(folder, os.path.expanduser(location)))
+    )
+
+
 def check_url(url: str, schemes: tuple[str, ...]) -> None:
     """A location goes into the manifest and the logs, so it must hold no credential."""
     scheme, _, rest = url.partition("://")
@@ -53,7 +63,7 @@ def check_url(url: str, schemes: tuple[str, ...]) -> None:
 def folder_at(location: str | os.PathLike[str]) -> "Folder":
     location = os.fspath(location)
     if not scheme_of(location):
-        return Folder(os.path.abspath(os.path.expanduser(location)))
+        return Folder(absolute(location))
     check_url(location, STORES)
     return RemoteFolder(location.rstrip("/"))
 

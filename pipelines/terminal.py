@@ -13,6 +13,11 @@ if TYPE_CHECKING:
     from .plan import Plan
 
 MAX_DAMAGE_LINES = 50
+_GROUPS = {
+    "languages_kept": "Documents by language",
+    "contamination": "Pages that shared text with each evaluation file",
+    "masked": "Masked",
+}
 
 
 def printable(text: str) -> str:
@@ -69,6 +74,9 @@ def _remarks(manifest: Manifest) -> list[str]:
         remarks.append(f"Byte sequences that were no UTF-8 and became U+FFFD: {notes['bad_utf8']:,}.")
     if notes.get("undated"):
         remarks.append(f"Records with no ISO 8601 WARC-Date, taken as oldest: {notes['undated']:,}.")
+    for group, title in _GROUPS.items():
+        if counts := Counter(manifest.counts.get(group, {})).most_common():
+            remarks.append(f"{title}: {', '.join(f'{name} {count:,}' for name, count in counts)}.")
     if manifest.pages_in and not manifest.pages_out:
         label, pages = Counter(drops(manifest)).most_common(1)[0]
         remarks.append(

@@ -1,7 +1,6 @@
 """The rules as PTransforms over pages, for users' own pipelines."""
 
 import dataclasses
-import datetime
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -15,32 +14,29 @@ from .crawl.pages import read_pages, summarize
 from .crawl.records import ReadLog
 from .crawl.source import Source
 from .fates import Fate
+from .page import Page
+from .pins import pin
+from .reasons import reasons_of
 from .recipe import Recipe
 from .recipe_files import RecipeLike, load_recipe
+from .rules.cleaning import clean
 from .rules.language import judge_english
-from .rules.lines import clean_pages
+from .rules.own import apply_own_rules
+from .rules.urls import judge_domains, normalize_urls
 from .text.kernel import Ints
 from .text.texts import Texts
 
 BATCH_CHARS = 2**20
 
 
-@dataclasses.dataclass(frozen=True)
-class Page:
-    url: str
-    text: str
-    timestamp: datetime.datetime | None = None
-    record_id: str = ""
-
-
 class _PageTransform(beam.PTransform):
     def __init__(self, recipe: RecipeLike = "c4") -> None:
         super().__init__()
-        self.recipe = load_recipe(recipe)
+        self.recipe = pin(load_recipe(recipe))
 
 
 class ReadWet(_PageTransform):
-    """From paths (files, folders or globs) to the pages of the recipe's first step.
+    """From paths (files, folders or globs) to the pages of the recipe's first step and its domains.
 
     A damaged file yields its whole records and then raises a `DamageError`, unless that is allowed.
     """
@@ -60,7 +56,7 @@ class ReadWet(_PageTransform):
 
 
 class CleanPages(_PageTransform):
-    """Keeps the lines that pass the recipe's line rules, and the pages that have enough of them."""
+    """Keeps the lines that pass the recipe's line rules, and the pages that pass its own page rules."""
 
     def expand(self, pages: beam.PCollection) -> beam.PCollection:
         return pages | "Batch" >> _batch() | "Clean" >> beam.FlatMap(_clean, self.recipe)
@@ -84,7 +80,9 @@ def _find_files(paths: list[Any]) -> list[Source]:
 def _read(source: Source, recipe: Recipe, allow_damaged: bool) -> Iterator[Page]:
     log = ReadLog()
     for pages in read_pages(source, recipe, log):
-        kept, records = _count_and_keep(pages.fates), pages.records
+        records = pages.records
+        judge_domains(records.urls, normalize_urls(records.urls, recipe), pages.fates, recipe)
+        kept = _count_and_keep(pages.fates, recipe)
         texts, times = pages.texts.take(kept).strings(), pages.timestamps(kept).to_pylist()
         for i, text, time in zip(kept.tolist(), texts, times, strict=True):
             yield Page(records.urls[i], text, time, records.record_ids[i])
@@ -94,18 +92,19 @@ def _read(source: Source, recipe: Recipe, allow_damaged: bool) -> Iterator[Page]
 
 
 def _clean(pages: list[Page], recipe: Recipe) -> Iterable[Page]:
-    texts, fates, _ = clean_pages(Texts.of(page.text for page in pages), recipe)
-    kept = _count_and_keep(fates)
+    texts, fates, _ = clean(Texts.of(page.text for page in pages), recipe)
+    texts, _ = apply_own_rules(texts, fates, lambda i, text: dataclasses.replace(pages[i], text=text), recipe)
+    kept = _count_and_keep(fates, recipe)
     for i, text in zip(kept.tolist(), texts.take(kept).strings(), strict=True):
         yield dataclasses.replace(pages[i], text=text)
 
 
 def _keep_english(pages: list[Page], recipe: Recipe) -> Iterable[Page]:
     passed, _ = judge_english(Texts.of(page.text for page in pages), recipe)
-    return [pages[i] for i in _count_and_keep(np.where(passed, Fate.KEPT, Fate.NOT_ENGLISH))]
+    return [pages[i] for i in _count_and_keep(np.where(passed, Fate.KEPT, Fate.NOT_ENGLISH), recipe)]
 
 
-def _count_and_keep(fates: Ints) -> Ints:
+def _count_and_keep(fates: Ints, recipe: Recipe) -> Ints:
     for fate, pages in Counter(fates[fates != Fate.KEPT].tolist()).items():
-        beam.metrics.Metrics.counter("c4forge", Fate(fate).name.lower()).inc(pages)
+        beam.metrics.Metrics.counter("c4forge", reasons_of(recipe)[fate]).inc(pages)
     return np.flatnonzero(fates == Fate.KEPT)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import UsageError
-from ..fates import LABELS, Fate, Verdict
+from ..reasons import label_of
 from ..recipe_files import load_recipe, parse_settings
 from ..terminal import say
 
@@ -25,10 +25,10 @@ def _print_json(facts: object) -> None:
 
 
 def _print_lines(lines: "list[Line]") -> None:
-    from .verdicts import LINE_LABELS
+    from .verdicts import line_label
 
     for line in lines:
-        why = LINE_LABELS[Verdict[line.verdict.upper()]] + (f' ("{line.phrase}")' if line.phrase else "")
+        why = line_label(line.verdict) + (f' ("{line.phrase}")' if line.phrase else "")
         text = line.text[:_TEXT_WIDTH] + "..." * (len(line.text) > _TEXT_WIDTH)
         say(f"  + {text}" if line.verdict == "kept" else f"  - [{why}] {text}")
 
@@ -39,7 +39,7 @@ def _name(page: "Page") -> str:
 
 
 def _outcome(fate: str, detail: str) -> str:
-    label = "kept" if fate == "kept" else f"dropped: {LABELS[Fate[fate.upper()]]}"
+    label = "kept" if fate == "kept" else f"dropped: {label_of(fate)}"
     return f"{label} ({detail})" if detail else label
 
 
@@ -48,6 +48,8 @@ def _print_capture(capture: "Capture") -> None:
     say(_name(capture.page), f"  {outcome}{f' in {capture.shard}' if capture.shard else ''}")
     if capture.replaced_by:
         say(f"  replaced by {_name(capture.replaced_by)}")
+    if capture.masked_addresses:
+        say(f"  addresses masked: {capture.masked_addresses:,}")
     if not capture.page.url:
         say("  Its text cannot be shown: the input is gone or has changed.")
     _print_lines(capture.lines)
@@ -73,10 +75,13 @@ def explain(args: argparse.Namespace) -> int:
 
 
 def try_text(args: argparse.Namespace) -> int:
+    from ..pins import pin
     from ..text.texts import Texts
     from .verdicts import judge_text
 
-    recipe = load_recipe(args.recipe, **parse_settings(args.set))
+    # A text has no URL, so the lists of URLs and domains do not apply.
+    changes = parse_settings(args.set) | {"allow_urls": [], "allow_domains": [], "block_domains": []}
+    recipe = pin(load_recipe(args.recipe, **changes))
     try:
         with open(
             sys.stdin.fileno() if args.file == "-" else args.file,

@@ -8,19 +8,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..corpus.index import WHOLE_PAGE, Index, Place
+from ..corpus.index import Index, Place
 from ..corpus.manifest import Manifest
+from ..corpus.shards import count_validation_shards, shard_path
 from ..crawl.inputs import PathLike
 from ..crawl.records import ReadLog, RecordReader
 from ..crawl.source import open_location
 from ..dedup.repeats import cut_runs, runs_at
 from ..errors import BuildError, UsageError
 from ..fates import Fate
+from ..languages import LANGUAGES
+from ..reasons import reasons_of, steps_of
 from ..recipe import Recipe
+from ..rules.filters import describe, filter_pages, mask
 from ..rules.urls import is_validation, normalize_urls
 from ..storage import folder_at
 from ..text.texts import Texts
-from .verdicts import Line, check_page, judge_text
+from .verdicts import Judgement, Line, judge_lines, masked
 
 # Each costs a read of an input, and a URL or a page may have any number.
 MAX_CAPTURES, MAX_WINNERS = 10, 30
@@ -54,8 +58,9 @@ class Capture:
     fate: str
     shard: str | None = None
     replaced_by: Page | None = None
-    # The bad word, or the likeliest language.
+    # The bad word, the language, the rule of Gopher's or the evaluation files.
     detail: str = ""
+    masked_addresses: int = 0
     lines: list[Line] = dataclasses.field(default_factory=list)
     repeats: list[Repeat] = dataclasses.field(default_factory=list)
 
@@ -73,6 +78,7 @@ class Explainer:
         self.folder = folder_at(corpus)
         self.manifest = Manifest.read(self.folder)
         self.recipe, self.index = Recipe().changed(self.manifest.recipe), Index(self.folder, self.manifest)
+        self.reasons = reasons_of(self.recipe)
         self.record = functools.lru_cache(256)(self._read_record)
         self.gone: set[int] = set()
 
@@ -84,42 +90,57 @@ class Explainer:
             ((form, found) for form in forms if (found := self.index.find(form))), (forms[0], [])
         )
         fates = [entry.fate for entry in self.index.entries(places)]
-        order = sorted(range(len(places)), key=lambda i: (Fate.KEPT < fates[i] <= Fate.OLDER_CAPTURE, i))
-        counts = {fate.name.lower(): fates.count(fate) for fate in Fate if fate in fates}
+        steps = steps_of(self.recipe)
+        out_early = [*steps["read"], *steps.get("domains", []), Fate.OLDER_CAPTURE]
+        order = sorted(range(len(places)), key=lambda i: (fates[i] in out_early, i))
+        counts = {reason: fates.count(fate) for fate, reason in self.reasons.items() if fate in fates}
         return Explanation(form, counts, [self.capture(places[i], form) for i in order[:MAX_CAPTURES]])
 
     def capture(self, place: Place, compared_url: str = "", most_winners: int = MAX_WINNERS) -> Capture:
         fate, cuts, record = self.index.entry(place).fate, self.index.cuts(place), self.record(place)
-        capture = Capture(self.page(place), fate.name.lower())
+        capture, detail = Capture(self.page(place), self.reasons[fate]), cuts.detail
         if fate == Fate.KEPT:
-            capture.shard = self._shard(place, compared_url)
-        if fate == Fate.OLDER_CAPTURE:
-            capture.replaced_by = self.page(cuts[WHOLE_PAGE])
-            return capture
-        texts: list[str | None] = [None] * len(cuts)
-        if record and fate not in (Fate.OVERSIZE_RECORD, Fate.NO_DATE):
-            judged = judge_text(record.body, self.recipe)
-            cleaned, positions = Texts.of([judged.cleaned]), np.array(list(cuts), np.int64)
-            capture.lines, texts = judged.lines, [*runs_at(cleaned, positions, self.recipe)]
-            if fate in (Fate.BAD_WORD, Fate.NOT_ENGLISH, Fate.NOT_ENGLISH_AFTER_DEDUP):
-                rest = cut_runs(cleaned, np.zeros_like(positions), positions, self.recipe)[0]
-                capture.detail = check_page(rest, self.recipe)[1]
-        named = list(dict.fromkeys(cuts.values()))[:most_winners]
-        winners = [self.page(winner, read=winner in named) for winner in cuts.values()]
+            capture.shard = self._shard(place, compared_url, "" if detail is None else LANGUAGES[detail])
+        capture.replaced_by = self.page(cuts.winner) if cuts.winner else None
+        texts: list[str | None] = [None] * len(cuts.repeats)
+        if record and fate not in (Fate.OVERSIZE_RECORD, Fate.NO_DATE, Fate.OLDER_CAPTURE):
+            judged, positions = self.judge(place, record), np.array(list(cuts.repeats), np.int64)
+            rest = Texts.of([judged.cleaned])
+            capture.lines, texts = judged.lines, [*masked(runs_at(rest, positions, self.recipe), self.recipe)]
+            rest, addresses = mask(
+                cut_runs(rest, np.zeros_like(positions), positions, self.recipe)[0], self.recipe
+            )
+            capture.masked_addresses = int(addresses.sum()) if fate == Fate.KEPT else 0
+            if detail is None and fate in (Fate.BAD_WORD, Fate.NOT_ENGLISH, Fate.NOT_ENGLISH_AFTER_DEDUP):
+                is_as_cleaned = self.recipe.filter_before_dedup and fate != Fate.NOT_ENGLISH_AFTER_DEDUP
+                detail = self._find_detail(Texts.of([judged.cleaned]) if is_as_cleaned else rest)
+        capture.detail = "" if detail is None else ", ".join(describe(fate, detail, self.recipe))
+        named = list(dict.fromkeys(cuts.repeats.values()))[:most_winners]
+        winners = [self.page(winner, read=winner in named) for winner in cuts.repeats.values()]
         capture.repeats = list(map(Repeat, texts, winners))
         return capture
+
+    def judge(self, place: Place, record: Record) -> Judgement:
+        """A corpus may come from anyone, so what its own rules did is read from the index and never run."""
+        judged = judge_lines(record.body, self.recipe)
+        judged.drop_lines(self.index.cuts(place).own_lines, self.recipe)
+        return judged
+
+    def _find_detail(self, text: Texts) -> int:
+        recipe = self.recipe.changed({"bad_word_share": 1, "decontaminate": []})
+        return int(filter_pages(text, [""], np.zeros(1, np.int64), recipe)[0])
 
     def page(self, place: Place, read: bool = True) -> Page:
         record = self.record(place) if read else None
         url, date = (record.url, record.date) if record else (None, None)
         return Page(self.manifest.inputs[place.file].name, place.page + 1, url, date)
 
-    def _shard(self, place: Place, compared_url: str) -> str:
-        train = self.index.shard_of(place.file)
-        if not is_validation([compared_url], self.recipe, are_normal=True)[0]:
-            return self.manifest.shards[train].path
-        held_out = self.manifest.shards[self.index.shards :]
-        return held_out[((train + 1) * len(held_out) - 1) // self.index.shards].path
+    def _shard(self, place: Place, compared_url: str, language: str) -> str:
+        number, shards = self.index.shard_of(place.file), self.index.shards
+        if not is_validation([compared_url], self.recipe)[0]:
+            return shard_path("train", number, shards, language)
+        held_out = count_validation_shards(shards)
+        return shard_path("validation", ((number + 1) * held_out - 1) // shards, held_out, language)
 
     def _read_record(self, place: Place) -> Record | None:
         """None if the input is gone, or no longer has this page in this place."""

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from isal import igzip
 
-from ..corpus.manifest import SPLITS, Manifest, Shard
+from ..corpus.manifest import Manifest, Shard
 from ..corpus.shards import read_shard
 from ..crawl.inputs import PathLike
 from ..errors import UsageError
@@ -24,9 +24,9 @@ def export_jsonl(corpus: PathLike, output: PathLike) -> list[str]:
     folder, target = folder_at(corpus), folder_at(output)
     manifest = Manifest.read(folder)
     names: dict[str, Shard] = {}
-    for split in SPLITS:
-        shards = [shard for shard in manifest.shards if shard.split == split]
-        names |= {f"c4-{split}.{i:05d}-of-{len(shards):05d}.json.gz": shard for i, shard in enumerate(shards)}
+    for stem in dict.fromkeys(map(_stem, manifest.shards)):
+        shards = [shard for shard in manifest.shards if _stem(shard) == stem]
+        names |= {f"{stem}{i:05d}-of-{len(shards):05d}.json.gz": shard for i, shard in enumerate(shards)}
     # Loaders take these files by a glob, so one from another export would mix in.
     if taken := [name for name in target.names() if name.startswith("c4-") and name.endswith(".json.gz")]:
         raise UsageError(f"{target}/{taken[0]} exists. Export into a folder with no such files.")
@@ -38,6 +38,12 @@ def export_jsonl(corpus: PathLike, output: PathLike) -> list[str]:
                 raise UsageError(f"{folder}/{shard.path} is {problem}. See `c4forge verify`.")
         list(threads.map(lambda name: _write(folder, names[name], target, name), names))
     return list(names)
+
+
+def _stem(shard: Shard) -> str:
+    if not shard.language:
+        return f"c4-{shard.split}."
+    return f"c4-{shard.language}{'-validation' * (shard.split == 'validation')}.tfrecord-"
 
 
 def _write(folder: Folder, shard: Shard, target: Folder, name: str) -> None:

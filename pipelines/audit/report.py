@@ -1,6 +1,7 @@
 """One self-contained HTML page on what the rules did, for one corpus or two side by side."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -11,13 +12,13 @@ from ..corpus.index import Place
 from ..corpus.manifest import STATISTICS_FILE, TIMING_FILE
 from ..crawl.inputs import PathLike
 from ..dedup.repeats import runs_at
-from ..fates import LABELS, Fate, Verdict
 from ..package import ASSETS
-from ..recipe import Recipe
+from ..reasons import label_of
+from ..recipe import Recipe, reason_of
 from ..text.texts import Texts
 from .explain import Capture, Explainer
 from .markup import Html, bar, excerpt, join, table, tag
-from .verdicts import LINE_LABELS, judge_text
+from .verdicts import line_label, masked
 
 SHOWN_ROWS = 15
 # Even if some text did become markup, the page could run nothing and load nothing.
@@ -43,8 +44,9 @@ def make_report(corpora: Sequence[PathLike]) -> str:
         body.append(tag("p", "A corpus without statistics.json shows only what its manifest counts."))
     for title, render in _SECTIONS.items():
         names = [tag("p", corpus.name, class_="name") if len(opened) > 1 else "" for corpus in opened]
-        columns = [tag("div", name, render(corpus)) for name, corpus in zip(names, opened, strict=True)]
-        body += [tag("h2", title), tag("div", *columns, class_="columns")]
+        if any(shown := [render(corpus) for corpus in opened]):
+            columns = [tag("div", *column) for column in zip(names, shown, strict=True)]
+            body += [tag("h2", title), tag("div", *columns, class_="columns")]
     head = (
         f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
         '<meta name="viewport" content="width=device-width, initial-scale=1"><title>c4forge report</title>'
@@ -66,7 +68,7 @@ def _funnel(corpus: _Corpus) -> Html:
     for reason, pages in (drop for step in manifest.steps for drop in step.dropped.items() if drop[1]):
         left -= pages
         shown = bar(pages / total, left / total, "dropped")
-        rows.append([LABELS[Fate[reason.upper()]], shown, f"{pages:,}", _megabytes(sizes[reason])])
+        rows.append([label_of(reason), shown, f"{pages:,}", _megabytes(sizes[reason])])
     rows.append(["lines and repeats cut from kept pages", "", "", _megabytes(sizes["kept"] - written)])
     rows.append([tag("b", "Pages out"), bar(left / total, kind="kept"), f"{left:,}", _megabytes(written)])
     return table(["", "", "Pages", "MB"], rows)
@@ -79,6 +81,8 @@ def _quote(capture: Capture, text: Html | str, note: str = "") -> Html:
 
 def _page_example(capture: Capture) -> Html:
     kept = " ".join(line.text for line in capture.lines if line.verdict == "kept")
+    if capture.replaced_by and capture.fate == "near_duplicate":
+        return _quote(capture, excerpt(kept), f" (like {capture.replaced_by.url!s:.200})")
     if capture.replaced_by:
         newer = capture.replaced_by
         return _quote(
@@ -88,7 +92,10 @@ def _page_example(capture: Capture) -> Html:
         line = next((line for line in capture.lines if line.verdict == capture.fate), None)
         return _quote(capture, excerpt(line.text, line.phrase) if line else "")
     if capture.fate == "bad_word":
-        found = re.search(rf"(?<!\w){re.escape(capture.detail)}(?!\w)", kept, re.IGNORECASE)
+        word = re.escape(capture.detail)
+        found = re.search(rf"(?<!\w){word}(?!\w)", kept, re.IGNORECASE) or re.search(
+            word, kept, re.IGNORECASE
+        )
         return _quote(capture, excerpt(kept, capture.detail, found.start() if found else -1))
     if capture.fate == "too_short_after_dedup" and capture.repeats:
         repeat = capture.repeats[0]
@@ -96,32 +103,25 @@ def _page_example(capture: Capture) -> Html:
             capture, tag("mark", excerpt(repeat.text or "")), f" (kept by {repeat.kept_by.url!s:.200})"
         )
     text = kept or " | ".join(line.text for line in capture.lines[:40])
-    return _quote(
-        capture, excerpt(text), f" (likeliest language: {capture.detail})" if capture.detail else ""
-    )
+    about = "likeliest language: " if capture.fate.startswith("not_english") else ""
+    return _quote(capture, excerpt(text), f" ({about}{capture.detail})" if capture.detail else "")
 
 
 def _page_rules(corpus: _Corpus) -> Html:
     parts = []
     for reason, pages in (drop for step in corpus.manifest.steps for drop in step.dropped.items() if drop[1]):
         parts += [
-            tag("h3", f"{LABELS[Fate[reason.upper()]]}: {pages:,}"),
+            tag("h3", f"{label_of(reason)}: {pages:,}"),
             *map(_page_example, corpus.examples(reason)),
         ]
     return join(*parts)
 
 
 def _line_rules(corpus: _Corpus) -> Html:
-    parts = []
-    for verdict in (
-        Verdict.LONG_WORD,
-        Verdict.NO_END_MARK,
-        Verdict.TOO_FEW_WORDS,
-        Verdict.SCRIPT,
-        Verdict.POLICY,
-    ):
-        name = verdict.name.lower()
-        parts.append(tag("h3", f"{LINE_LABELS[verdict]}: {corpus.manifest.counts['lines'][name]:,}"))
+    parts, recipe = [], corpus.recipe
+    built_in = ["long_word", "no_end_mark", "too_few_words", "script", "policy"] * recipe.clean_lines
+    for name in (*built_in, *map(reason_of, recipe.line_rules)):
+        parts.append(tag("h3", f"{line_label(name)}: {corpus.manifest.counts['lines'][name]:,}"))
         for capture in corpus.examples(f"line/{name}"):
             line = max(
                 (line for line in capture.lines if line.verdict == name),
@@ -139,8 +139,8 @@ def _repeats(corpus: _Corpus) -> Html:
     def text(place: Place, position: int) -> Html | str:
         if not (record := corpus.record(place)):
             return _GONE
-        cleaned = Texts.of([judge_text(record.body, corpus.recipe).cleaned])
-        return excerpt(runs_at(cleaned, np.array([position]), corpus.recipe)[0])
+        cleaned = Texts.of([corpus.judge(place, record).cleaned])
+        return excerpt(masked(runs_at(cleaned, np.array([position]), corpus.recipe), corpus.recipe)[0])
 
     found = corpus.statistics.get("repeats", [])
     return table(
@@ -155,8 +155,11 @@ def _ranking(name: str, counts: Mapping[str, float], unit: str = "Pages", ordere
 
 
 def _bad_words(corpus: _Corpus) -> Html:
-    words = corpus.recipe.bad_word_list()
-    counts = {words[int(number)]: pages for number, pages in corpus.statistics.get("bad_words", {}).items()}
+    if not (words := corpus.recipe.bad_word_list()):
+        return join()
+    counts: Counter[str] = Counter()
+    for number, pages in corpus.statistics.get("bad_words", {}).items():
+        counts[words[int(number)]] += pages
     return join(
         tag(
             "p",
@@ -173,9 +176,18 @@ def _bad_words(corpus: _Corpus) -> Html:
 
 def _languages(corpus: _Corpus) -> Html:
     counts = corpus.manifest.counts.get("languages_dropped", {})
-    return _ranking(
-        "Language", {"en, but not sure enough" if name == "en" else name: n for name, n in counts.items()}
-    )
+    unsure = "en" if corpus.recipe.languages else "en, but not sure enough"
+    return _ranking("Language", {unsure if name == "en" else name: n for name, n in counts.items()})
+
+
+def _counted(group: str, name: str, unit: str = "Pages") -> Callable[[_Corpus], Html]:
+    """A section for a group of counts that only some recipes have."""
+
+    def render(corpus: _Corpus) -> Html:
+        counts = sorted(corpus.manifest.counts.get(group, {}).items(), key=lambda pair: -pair[1])
+        return _ranking(name, {key[-100:]: count for key, count in counts}, unit, True) if counts else join()
+
+    return render
 
 
 def _lengths(corpus: _Corpus) -> Html:
@@ -222,6 +234,10 @@ _SECTIONS: dict[str, Callable[[_Corpus], Html]] = {
     "Bad words": _bad_words,
     "The most repeated text": _repeats,
     "Languages dropped": _languages,
+    "Languages kept": _counted("languages_kept", "Language"),
+    "Gopher's rules": _counted("gopher", "The first rule that the page broke"),
+    "Text shared with evaluation files": _counted("contamination", "File"),
+    "Masked addresses": _counted("masked", "Kind", "Addresses"),
     "Lengths of the documents": _lengths,
     "Domains": _domains,
     "Time by stage": _times,

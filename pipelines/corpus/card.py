@@ -4,16 +4,28 @@ import re
 
 from ..recipe import RECIPES
 from .funnel import funnel_rows
-from .manifest import SPLITS, Manifest
+from .manifest import SPLITS, Manifest, Shard
 
 FILE = "README.md"
 
 
-def dataset_card(manifest: Manifest) -> bytes:
+def _config(name: str, shards: list[Shard], pattern: str) -> str:
     # `datasets` refuses a split without rows, so an empty one goes unnamed.
-    splits = [split for split in SPLITS if manifest.rows(split)] or ["train"]
-    files = "".join(f"  - split: {split}\n    path: {split}/part-*.parquet\n" for split in splits)
-    language = "language:\n- en\n" if manifest.recipe["english_only"] else ""
+    splits = [split for split in SPLITS if any(s.rows and s.split == split for s in shards)] or ["train"]
+    files = "".join(f"  - split: {split}\n    path: {split}/{pattern}part-*.parquet\n" for split in splits)
+    return f"- config_name: {name}\n  data_files:\n{files}"
+
+
+def dataset_card(manifest: Manifest) -> bytes:
+    codes = sorted({shard.language for shard in manifest.shards} - {""})
+    # In quotes, since YAML takes Norwegian's code for false.
+    configs = _config("default", manifest.shards, "*." if codes else "") + "".join(
+        _config(f'"{code}"', [shard for shard in manifest.shards if shard.language == code], f"{code}.")
+        for code in codes
+    )
+    is_english = manifest.recipe["english_only"] and not manifest.recipe["languages"]
+    tags = dict.fromkeys(f'- "{code.partition("-")[0]}"\n' for code in (["en"] if is_english else codes))
+    language = f"language:\n{''.join(tags)}" if tags else ""
     name = re.sub(r"[^\w .-]", "_", manifest.recipe["name"])
     preset = RECIPES.get(name)
     is_edited = preset and preset != preset.changed(manifest.recipe)
@@ -24,13 +36,11 @@ def dataset_card(manifest: Manifest) -> bytes:
 - text-generation
 - fill-mask
 configs:
-- config_name: default
-  data_files:
-{files}---
+{configs}---
 
 # C4, recipe `{name}`{" with changed settings" if is_edited else ""}
 
-Web text cleaned by c4forge {manifest.c4forge_version} from {len(manifest.inputs):,} WET files\
+Web text cleaned by c4forge {manifest.c4forge_version} from {len(manifest.inputs):,} files\
 {f", of which {damaged:,} were damaged" if damaged else ""}.
 It holds {manifest.rows("train"):,} training and {manifest.rows("validation"):,} validation documents.
 `manifest.json` has the full recipe, the inputs and the SHA-256 of each shard.

@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping
 
-from ..fates import LABELS, Fate, steps_of
+from ..reasons import OF_RESPONSES, label_of, reasons_of, steps_of
 from ..recipe import Recipe
 from .manifest import Manifest, Step
 
 
-def count_steps(pages_by_fate: Mapping[str, int], recipe: Recipe) -> list[Step]:
-    steps, pages = [], sum(pages_by_fate.values())
-    for name, fates in steps_of(recipe).items():
-        dropped = {fate.name.lower(): pages_by_fate.get(fate.name.lower(), 0) for fate in fates}
+def count_steps(pages_by_reason: Mapping[str, int], recipe: Recipe) -> list[Step]:
+    steps, pages, reasons = [], sum(pages_by_reason.values()), reasons_of(recipe)
+    has_responses = any(pages_by_reason.get(reasons[fate]) for fate in OF_RESPONSES)
+    for name, fates in steps_of(recipe, has_responses).items():
+        dropped = {reasons[fate]: pages_by_reason.get(reasons[fate], 0) for fate in fates}
         steps.append(Step(name, pages, dropped, pages - sum(dropped.values())))
         pages = steps[-1].pages_out
     return steps
@@ -18,9 +19,7 @@ def count_steps(pages_by_fate: Mapping[str, int], recipe: Recipe) -> list[Step]:
 
 def drops(manifest: Manifest) -> dict[str, int]:
     """Pages dropped, by the rule's label, in the order of the rules."""
-    return {
-        LABELS[Fate[name.upper()]]: pages for step in manifest.steps for name, pages in step.dropped.items()
-    }
+    return {label_of(reason): pages for step in manifest.steps for reason, pages in step.dropped.items()}
 
 
 def funnel_rows(manifest: Manifest) -> list[tuple[str, str, str]]:

@@ -7,12 +7,14 @@ and follow the order of its inputs' records.
 import bisect
 import itertools
 import struct
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..dedup.keys import Rows, hash_all, make_rows
+from ..dedup.keys import Rows, join_rows, make_rows, pick_rows
 from ..fates import Fate
+from ..recipe import Recipe
+from ..rules.urls import name_urls
 from ..storage import Folder
 from .manifest import Manifest
 
@@ -20,9 +22,11 @@ URL = np.dtype([("hash", "<u8"), ("file", "<u4"), ("page", "<u4")])
 # The lowest byte of `skip_and_fate` is the fate.
 PAGE = np.dtype([("offset", "<u8"), ("skip_and_fate", "<u8")])
 # Here `row` counts the pages of the whole shard.
-CUT = np.dtype([(name, "<u4") for name in ("row", "position", "winner_file", "winner_page")])
-# The position of a cut that took the whole page, for another capture of its URL.
-WHOLE_PAGE = 2**32 - 1
+CUT_FIELDS = ("row", "position", "winner_file", "winner_page")
+CUT = np.dtype([(name, "<u4") for name in CUT_FIELDS])
+# Positions that stand for no repeat. The page lost as a whole to the winner; the winner's two fields
+# hold the detail of its fate; or the user's rule `winner_page` took the line that is so far above this.
+WHOLE_PAGE, DETAIL, OWN_LINE = 2**32 - 1, 2**32 - 2, 2**31
 
 
 def index_path(kind: str, number: int, count: int) -> str:
@@ -35,12 +39,27 @@ def page_rows(ledger: Rows) -> Rows:
     )
 
 
-def cut_rows(recaptured: Rows, repeats: Rows, first_row: int) -> Rows:
-    losers = np.concatenate([recaptured, repeats])
-    losers["position"][: len(recaptured)] = WHOLE_PAGE
-    columns = {name: losers[name] for name in ("position", "winner_file", "winner_page")}
-    rows: Rows = make_rows(CUT, len(losers), row=losers["page"] + first_row, **columns)
-    return rows[np.argsort(rows["row"], kind="stable")]
+def cut_rows(
+    ledger: Rows, dropped: Rows, repeats: Rows, own_lines: Rows, recipe: Recipe, first_row: int
+) -> Rows:
+    beaten = dropped[dropped["position"] != Fate.UNLISTED_URL]
+    beaten["position"] = WHOLE_PAGE
+    # The other details are quickly found again from the text, and need no list, extra or room.
+    noted = [Fate.LOW_QUALITY, Fate.REPETITIVE, Fate.CONTAMINATED, Fate.OTHER_LANGUAGE]
+    pages = np.flatnonzero(
+        np.isin(ledger["fate"], noted + [Fate.KEPT, Fate.BAD_WORD] * bool(recipe.languages))
+    )
+    high, low = np.divmod(ledger["detail"][pages], 2**32)
+    parts: list[list[Any]] = [
+        *([losers[name] for name in ("page", *CUT_FIELDS[1:])] for losers in (beaten, repeats)),
+        [pages, DETAIL, high, low],
+        [own_lines["page"], OWN_LINE + own_lines["line"], 0, own_lines["rule"]],
+    ]
+    rows = join_rows(
+        CUT, (make_rows(CUT, len(part[0]), **dict(zip(CUT_FIELDS, part, strict=True))) for part in parts)
+    )
+    rows["row"] += first_row
+    return pick_rows(rows, np.argsort(rows["row"], kind="stable"))
 
 
 class Place(NamedTuple):
@@ -51,9 +70,18 @@ class Place(NamedTuple):
 
 
 class Entry(NamedTuple):
-    fate: Fate
+    fate: int
     offset: int
     skip: int
+
+
+class Cuts(NamedTuple):
+    # The page to which this one lost as a whole.
+    winner: Place | None
+    detail: int | None
+    # The user's rule that took each cleaned line, and the page that kept each repeat, by position.
+    own_lines: dict[int, int]
+    repeats: dict[int, Place]
 
 
 class Index:
@@ -61,11 +89,10 @@ class Index:
 
     def __init__(self, folder: Folder, manifest: Manifest) -> None:
         self.folder, self.sizes = folder, {file.path: file.bytes for file in manifest.extras}
-        self.parts = sum(path.startswith("index/urls-") for path in self.sizes)
-        self.shards, self.files = (
-            sum(shard.split == "train" for shard in manifest.shards),
-            len(manifest.inputs),
+        self.parts, self.shards = (
+            sum(path.startswith(f"index/{kind}-") for path in self.sizes) for kind in ("urls", "pages")
         )
+        self.shards, self.files = max(self.shards, 1), len(manifest.inputs)
         self.first_rows, rows = [], [0] * self.shards
         for number, file in enumerate(manifest.inputs):
             self.first_rows.append(rows[self.shard_of(number)])
@@ -75,7 +102,7 @@ class Index:
         return file * self.shards // self.files
 
     def find(self, compared_url: str) -> list[Place]:
-        key = int(hash_all([compared_url.encode(errors="replace")])[0, 0])
+        key = int(name_urls([compared_url])[0, 0])
         rows = self._matching(index_path("urls", key % self.parts, self.parts), URL, key)
         return [Place(file, page) for _, file, page in rows.tolist()]
 
@@ -90,16 +117,20 @@ class Index:
                 for place in some:
                     file.seek((self.first_rows[place.file] + place.page) * PAGE.itemsize)
                     offset, packed = struct.unpack("<QQ", file.read(PAGE.itemsize))
-                    found.append(Entry(Fate(packed & 0xFF), offset, packed >> 8))
+                    found.append(Entry(packed & 0xFF, offset, packed >> 8))
         return found
 
-    def cuts(self, place: Place) -> dict[int, Place]:
-        """The page that kept each repeat, by the repeat's position."""
-        path, row = (
-            index_path("cuts", self.shard_of(place.file), self.shards),
-            self.first_rows[place.file] + place.page,
+    def cuts(self, place: Place) -> Cuts:
+        path = index_path("cuts", self.shard_of(place.file), self.shards)
+        rows = self._matching(path, CUT, self.first_rows[place.file] + place.page).tolist()
+        found = {position: Place(*winner) for _, position, *winner in rows}
+        winner, detail = found.pop(WHOLE_PAGE, None), found.pop(DETAIL, None)
+        return Cuts(
+            winner,
+            detail.file << 32 | detail.page if detail else None,
+            {at - OWN_LINE: rule for at, (_, rule) in found.items() if at >= OWN_LINE},
+            {at: kept_by for at, kept_by in found.items() if at < OWN_LINE},
         )
-        return {position: Place(*winner) for _, position, *winner in self._matching(path, CUT, row).tolist()}
 
     def _matching(self, path: str, dtype: np.dtype[np.void], key: int) -> Rows:
         """The rows whose first field is the key."""

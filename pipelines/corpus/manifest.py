@@ -66,6 +66,8 @@ class Shard:
     rows: int
     bytes: int
     sha256: str
+    # Of its documents, if the recipe has `languages`.
+    language: str = ""
 
 
 @dataclasses.dataclass(frozen=True)

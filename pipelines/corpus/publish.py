@@ -18,7 +18,9 @@ _PENDING = ".c4forge-pending"
 _JOURNAL = "journal.json"
 _OWNER = "owner.json"
 _BUILD_ID = re.compile(r"[0-9a-f]+")
-_SHARD = re.compile(r"(train|validation|rejected)/part-\d+-of-\d+\.parquet|index/[a-z]+-\d+-of-\d+\.bin")
+_SHARD = re.compile(
+    r"(train|validation|rejected)/([A-Za-z-]+\.)?part-\d+-of-\d+\.parquet|index/[a-z]+-\d+-of-\d+\.bin"
+)
 # In the order in which they are moved into place.
 _FIXED = (TIMING_FILE, picture.FILE, card.FILE, manifest.FILE)
 

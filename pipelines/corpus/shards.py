@@ -1,6 +1,7 @@
 """Writes Parquet shards whose bytes depend on their rows alone."""
 
 import contextlib
+import dataclasses
 import hashlib
 import io
 from collections.abc import Iterator
@@ -9,7 +10,9 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
+from ..languages import LANGUAGES
 from ..storage import Folder
 from .manifest import Shard
 
@@ -25,8 +28,13 @@ REJECTED = SCHEMA.append(pa.field("reason", pa.string()))
 ROW_GROUP_BYTES = 4 * 2**20
 
 
-def shard_path(split: str, number: int, shards: int) -> str:
-    return f"{split}/part-{number:05d}-of-{shards:05d}.parquet"
+def shard_path(split: str, number: int, shards: int, language: str = "") -> str:
+    return f"{split}/{language and f'{language}.'}part-{number:05d}-of-{shards:05d}.parquet"
+
+
+def count_validation_shards(training_shards: int) -> int:
+    """A whole crawl has 1,024 training shards, and so 8 of validation."""
+    return -(-training_shards // 128)
 
 
 class _HashingFile(io.RawIOBase):
@@ -89,6 +97,45 @@ def write_shard(folder: Folder, path: str, schema: pa.Schema = SCHEMA) -> Iterat
         with writer.parquet:
             yield writer
             writer.flush()
+
+
+@dataclasses.dataclass
+class SplitWriter(contextlib.ExitStack):
+    """Writes one shard of a split, or with `by_language` one for each language that has rows."""
+
+    folder: Folder
+    split: str
+    number: int
+    count: int
+    by_language: bool
+
+    def __post_init__(self) -> None:
+        super().__init__()
+        self.writers: dict[str, ShardWriter] = {}
+        if not self.by_language:
+            # Even with no rows, so that a glob over the split finds the schema.
+            self._writer("")
+
+    def add(self, documents: pa.RecordBatch, languages: NDArray[np.int64]) -> None:
+        """`languages` are places in `LANGUAGES`."""
+        if not self.by_language:
+            self._writer("").add(documents)
+            return
+        for language in np.unique(languages).tolist():
+            self._writer(LANGUAGES[language]).add(take_rows(documents, np.flatnonzero(languages == language)))
+
+    def records(self) -> list[Shard]:
+        return [dataclasses.replace(w.record(), language=code) for code, w in sorted(self.writers.items())]
+
+    def _writer(self, language: str) -> ShardWriter:
+        if language not in self.writers:
+            path = shard_path(self.split, self.number, self.count, language)
+            self.writers[language] = self.enter_context(write_shard(self.folder, path))
+        return self.writers[language]
+
+
+def take_rows(batch: pa.RecordBatch, rows: NDArray[np.int64]) -> pa.RecordBatch:
+    return batch.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)]))
 
 
 def read_shard(folder: Folder, shard: Shard) -> Iterator[pa.RecordBatch]:

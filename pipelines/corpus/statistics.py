@@ -13,6 +13,8 @@ import numpy as np
 
 from ..dedup.keys import Rows
 from ..fates import Fate, Verdict
+from ..reasons import reasons_of
+from ..recipe import Recipe, reason_of
 from ..text.kernel import Ints
 
 EXAMPLES, REPEATS, COUNTED = 3, 15, 200
@@ -29,7 +31,9 @@ class Statistics:
     # How often a run of text occurs, and the file, page and position of the one that stayed.
     repeats: list[list[int]] = dataclasses.field(default_factory=list)
 
-    def add_file(self, file: int, ledger: Rows, hosts: list[str], repeats: Rows) -> None:
+    def add_file(
+        self, file: int, ledger: Rows, hosts: list[str], repeats: Rows, own_lines: Rows, recipe: Recipe
+    ) -> None:
         fates = ledger["fate"]
         is_kept = (fates == Fate.KEPT).tolist()
         self.tables["domains_kept"].update(host for host, kept in zip(hosts, is_kept, strict=True) if kept)
@@ -37,8 +41,11 @@ class Statistics:
             host for host, kept in zip(hosts, is_kept, strict=True) if not kept
         )
         self.tables["bad_words"].update(map(str, ledger["detail"][fates == Fate.BAD_WORD].tolist()))
-        reasons = {fate.name.lower(): fates == fate for fate in Fate}
+        reasons = {reason: fates == fate for fate, reason in reasons_of(recipe).items()}
         reasons |= {f"line/{verdict.name.lower()}": ledger["lines"][:, verdict] > 0 for verdict in Verdict}
+        for number, rule in enumerate(recipe.line_rules):
+            pages = own_lines["page"][own_lines["rule"] == number]
+            reasons[f"line/{reason_of(rule)}"] = np.isin(np.arange(len(ledger)), pages)
         for reason, applies in reasons.items():
             if len(pages := np.flatnonzero(applies)):
                 chosen = pages[np.argsort(ledger["name"][pages], kind="stable")[:EXAMPLES]].tolist()

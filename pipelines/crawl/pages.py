@@ -32,6 +32,9 @@ class Pages:
     fates: Ints
     bad_bytes: int
 
+    def moment(self, page: int) -> datetime.datetime | None:
+        return None if self.times[page] == UNDATED else _EPOCH + int(self.times[page]) * _MICROSECOND
+
     def timestamps(self, chosen: Ints) -> pa.TimestampArray:
         times = self.times[chosen]
         return arrow_numbers(times, pa.timestamp("us", "UTC"), valid=times != UNDATED)

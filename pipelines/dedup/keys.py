@@ -18,11 +18,14 @@ def key_type(rank_words: int) -> np.dtype[np.void]:
     return np.dtype([("hash", "<u8", (2,)), ("rank", "<u8", (rank_words,)), *place])
 
 
+HASH = np.dtype([("hash", "<u8", (2,))])
 URL_KEY, TEXT_KEY = key_type(4), key_type(1)
 # The highest `count` among the losers to one winner is how often their key occurs in all.
 LOSER = np.dtype(
     [(name, "<u4") for name in ("page", "position", "winner_file", "winner_page", "winner_position", "count")]
 )
+# In place of a position: the key did not lose, and its hash is in a list.
+LISTED = 2**32 - 1
 
 
 def hash_all(values: Iterable[bytes | memoryview]) -> NDArray[np.uint64]:

@@ -52,7 +52,9 @@ def cut_runs(texts: Texts, pages: Ints, positions: Ints, recipe: Recipe) -> tupl
     _join_rest(split, is_cut, out, offsets)
     rest, lost = Texts.packed(out, offsets), np.diff(np.concatenate([[0], np.cumsum(is_cut)])[firsts])
     # Where lines are cut, the original counts again, and Punkt may then join sentences across lines.
-    left = count_sentences(rest, recipe.min_sentences) if recipe.dedup == "lines" else np.diff(firsts) - lost
+    left = (
+        count_sentences(rest, recipe.sentences_needed) if recipe.dedup == "lines" else np.diff(firsts) - lost
+    )
     return rest, left, lost
 
 

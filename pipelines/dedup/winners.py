@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..text.kernel import Ints, Words, inlined, kernel, signed
+from ..text.kernel import Ints, Mask, Words, inlined, kernel, signed
 from ..text.texts import ints
 from .keys import LOSER, Rows, make_rows, pick_rows, places
 
@@ -12,9 +12,7 @@ def split_keys(keys: Rows, files: Ints) -> tuple[Rows, Rows, Ints]:
 
     The keys must be in order of file, page and position.
     """
-    winner_of = ints(len(keys))
-    slots = np.full(1 << (2 * len(keys)).bit_length(), -1, np.int64)
-    _find_winners(np.ascontiguousarray(keys["hash"]), np.ascontiguousarray(keys["rank"]), slots, winner_of)
+    winner_of = _winners(keys["hash"], keys["rank"])
     totals = np.minimum(np.bincount(winner_of, keys["count"], len(keys)), 2**32 - 1)
     has_won = winner_of == np.arange(len(keys))
     won, lost = np.flatnonzero(has_won), np.flatnonzero(~has_won)
@@ -31,6 +29,19 @@ def split_keys(keys: Rows, files: Ints) -> tuple[Rows, Rows, Ints]:
         count=totals[to],
     )
     return winners, losers, files[lost]
+
+
+def is_listed(keys: Rows, listed: Rows) -> Mask:
+    """Whether each key's hash is among those of the list."""
+    hashes = np.concatenate([listed["hash"], keys["hash"]])
+    # With equal ranks the first of each hash wins, and the list comes first.
+    return _winners(hashes, np.zeros((len(hashes), 0), np.uint64))[len(listed) :] < len(listed)
+
+
+def _winners(hashes: Words, ranks: Words) -> Ints:
+    winner_of, slots = ints(len(hashes)), np.full(1 << (2 * len(hashes)).bit_length(), -1, np.int64)
+    _find_winners(np.ascontiguousarray(hashes), np.ascontiguousarray(ranks), slots, winner_of)
+    return winner_of
 
 
 def merge_losers(within_file: Rows, across_files: Rows) -> Rows:

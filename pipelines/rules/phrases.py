@@ -41,7 +41,7 @@ def find_phrases(lowered: Texts, phrases: Phrases, overlapping: bool = False) ->
             yield rows
 
 
-@functools.lru_cache(32)
+@functools.lru_cache(64)
 def _matcher(phrases: Phrases, overlapping: bool) -> tuple[BytesAhoCorasick, int]:
     patterns = [phrase.lower().encode() for phrase in phrases]
     form = Implementation.DFA if sum(map(len, patterns)) <= _MAX_TABLE_BYTES else Implementation.ContiguousNFA

@@ -76,7 +76,7 @@ def run_in_pool(tasks: list[Task], pool: Pool, display: Display) -> None:
     listed = [(key, run.check_in(message)) for key, message in address_tasks(tasks)]
     pipeline = beam.Pipeline(FnApiRunner(), PipelineOptions([], direct_running_mode="in_memory"))
     files = pipeline | "ListFiles" >> beam.Create(listed, reshuffle=False).with_output_types(Message)
-    build_from_tasks(files, functools.partial(_RunStageInPool, id(pool)))
+    build_from_tasks(files, tasks[0].job.recipe, functools.partial(_RunStageInPool, id(pool)))
     # In a thread of its own, since Beam would turn a Ctrl-C into a failure of the step that it hit.
     with ThreadPoolExecutor(1) as thread:
         try:

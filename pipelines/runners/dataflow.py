@@ -14,6 +14,7 @@ from ..crawl.inputs import Inputs, PathLike, Paths, check_web_sample
 from ..crawl.lists import WEB_SERVER, base_of, is_crawl_id, is_list
 from ..errors import BuildError, UsageError, as_build_errors, find_tagged
 from ..job import Settings
+from ..pins import named_files
 from ..recipe_files import RecipeLike, load_recipe
 from ..stages.launch import Launch
 from ..storage import scheme_of
@@ -98,7 +99,8 @@ def _refuse_local_paths(inputs: Inputs, settings: Settings) -> None:
     bases = (
         [inputs.base_url] if inputs.base_url else [base_of(os.path.abspath(a)) for a in _local_lists(inputs)]
     )
-    for location in (*files, *bases, settings.output.location, settings.work.location):
+    lists = [location for locations in named_files(settings.recipe).values() for location in locations]
+    for location in (*files, *bases, *lists, settings.output.location, settings.work.location):
         if not scheme_of(location):
             raise UsageError(f"Dataflow's workers cannot see {location}. Put it on GCS or S3.")
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..crawl.source import Source
 from ..errors import UsageError
+from ..job import list_key_bytes, text_key_share
 from ..recipe import Recipe
 from .pool import Pool
 
@@ -27,8 +28,9 @@ def machine_memory() -> int:
 def check_keys_fit(sources: list[Source], recipe: Recipe, pool: Pool) -> None:
     size, memory = sum(source.weight for source in sources), machine_memory()
     room = max(memory - (pool.size + 1) * WORKER_BYTES, memory // 4)
-    # Even gzipped prose has fewer bytes of keys than of input, so a small input needs no sample.
-    if size * COPIES <= room:
+    room -= min(list_key_bytes(recipe), room // 2)
+    # Even prose stays within a few times the usual share, so a small input needs no sample.
+    if size * 6 * text_key_share(recipe) * COPIES <= room:
         return
     chosen = sources[:: -(-len(sources) // SAMPLED_FILES)]
     samples = [pool.submit("stages.estimate:sample_keys", source, recipe) for source in chosen]

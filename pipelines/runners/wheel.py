@@ -1,6 +1,7 @@
 """Packs the c4forge that is running into a wheel, however it was installed."""
 
 import base64
+import contextlib
 import hashlib
 import re
 import zipfile
@@ -8,6 +9,8 @@ from importlib import metadata
 from pathlib import Path
 
 from .. import package
+
+_FOR_WORKERS = re.compile(r'^(?!.*extra ==)|extra == "(html|multilingual)"')
 
 
 def write_own_wheel(folder: Path) -> Path:
@@ -19,9 +22,15 @@ def write_own_wheel(folder: Path) -> Path:
         if path.is_file() and "__pycache__" not in path.parts
     }
     needed = [
-        re.split(r"[^\w.-]", line)[0] for line in metadata.requires("c4forge") or [] if "extra ==" not in line
+        re.split(r"[^\w.-]", line)[0]
+        for line in metadata.requires("c4forge") or []
+        if _FOR_WORKERS.search(line)
     ]
-    pins = "".join(f"Requires-Dist: {name}=={metadata.version(name)}\n" for name in needed)
+    pins = ""
+    for name in needed:
+        # An extra that is not installed here is not wanted there.
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            pins += f"Requires-Dist: {name}=={metadata.version(name)}\n"
     info = f"c4forge-{version}.dist-info"
     files[f"{info}/METADATA"] = f"Metadata-Version: 2.1\nName: c4forge\nVersion: {version}\n{pins}".encode()
     files[f"{info}/WHEEL"] = (

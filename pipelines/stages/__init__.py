@@ -6,18 +6,24 @@ messages for the next stage. It may run twice, and then writes the same bytes.
 
 import importlib
 
+from ..recipe import Recipe
+
 Mail = list[tuple[int, bytes]]
 
-# The steps of the graph in order, each with its stage. A shuffle stands before each.
-STAGES = {
-    "Scan": "scan",
-    "DedupUrls": "choose",
-    "KeyText": "key",
-    "DedupText": "choose",
-    "Finish": "finish",
-    "Index": "index",
-    "Commit": "commit",
-}
+
+def stages_of(recipe: Recipe) -> dict[str, str]:
+    """The steps of the graph in order, each with its stage. A shuffle stands before each."""
+    near_duplicates = {"KeyBands": "sketch", "DedupBands": "choose"} if recipe.near_duplicates else {}
+    return {
+        "Scan": "scan",
+        "DedupUrls": "choose",
+        **near_duplicates,
+        "KeyText": "key",
+        "DedupText": "choose",
+        "Finish": "finish",
+        "Index": "index",
+        "Commit": "commit",
+    }
 
 
 def run_stage(name: str, key: int, messages: list[bytes]) -> Mail:

@@ -1,12 +1,14 @@
 """Keys in, losers out: for one partition of the hashes, which keys lose and to whom."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from ..dedup.keys import Rows, join_rows
-from ..dedup.winners import split_keys
+from ..dedup.keys import HASH, LISTED, LOSER, Rows, join_rows, make_rows
+from ..dedup.winners import is_listed, split_keys
 from ..job import Task
 from . import Mail
-from .messages import Inbox, group_rows, pack_keys, pack_losers, pack_task
+from .messages import Inbox, group_rows, pack_keys, pack_listed, pack_losers, pack_task
 
 
 def split_within_file(keys: Rows, task: Task) -> tuple[Rows, Rows]:
@@ -15,10 +17,18 @@ def split_within_file(keys: Rows, task: Task) -> tuple[Rows, Rows]:
     return winners, losers
 
 
+def _partition(rows: Rows, partitions: int) -> Iterator[tuple[int, Rows]]:
+    return group_rows(rows, (rows["hash"][:, 0] % np.uint64(partitions)).astype(np.int64))
+
+
 def send_keys(keys: Rows, task: Task, partitions: int, reply_to: int) -> Mail:
-    parts = group_rows(keys, (keys["hash"][:, 0] % np.uint64(partitions)).astype(np.int64))
-    mail = [(partition, pack_keys(rows, task.number, reply_to)) for partition, rows in parts]
+    mail = [(part, pack_keys(rows, task.number, reply_to)) for part, rows in _partition(keys, partitions)]
     return [*mail, (task.number % partitions, pack_task(task, reply_to))]
+
+
+def send_listed(hashes: Rows, partitions: int) -> Mail:
+    """A file learns which of its keys have one of these hashes."""
+    return [(part, pack_listed(rows)) for part, rows in _partition(hashes, partitions)]
 
 
 def run(_partition: int, messages: list[bytes]) -> Mail:
@@ -26,9 +36,13 @@ def run(_partition: int, messages: list[bytes]) -> Mail:
     mail = inbox.forwarded_tasks()
     if inbox.keys:
         parts = list(inbox.keys.values())
-        files = np.repeat(list(inbox.keys), [len(part) for part in parts])
-        _, losers, loser_files = split_keys(join_rows(parts[0].dtype, parts), files)
+        keys, files = join_rows(parts[0].dtype, parts), np.repeat(list(inbox.keys), list(map(len, parts)))
+        _, answers, owners = split_keys(keys, files)
+        if inbox.listed:
+            found = is_listed(keys, join_rows(HASH, inbox.listed))
+            hits = make_rows(LOSER, found.sum(), page=keys["page"][found], position=LISTED)
+            answers, owners = join_rows(LOSER, [answers, hits]), np.concatenate([owners, files[found]])
         mail += [
-            (inbox.reply_to[file], pack_losers(rows, file)) for file, rows in group_rows(losers, loser_files)
+            (inbox.reply_to[file], pack_losers(rows, file)) for file, rows in group_rows(answers, owners)
         ]
     return mail

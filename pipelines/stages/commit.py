@@ -1,7 +1,6 @@
 """Gathers the validation pages, sums the counts and publishes the corpus."""
 
 import json
-import math
 import pickle
 from collections import Counter
 from typing import Any
@@ -10,14 +9,12 @@ from .. import package
 from ..corpus import manifest, publish, statistics
 from ..corpus.funnel import count_steps
 from ..corpus.manifest import Input, Manifest, Shard
-from ..corpus.shards import shard_path, write_extra, write_shard
+from ..corpus.shards import SCHEMA, SplitWriter, count_validation_shards, write_extra
 from ..job import Job
+from ..text.texts import numpy_numbers
 from . import Mail
 from .finish import validation_name
 from .staging import read_batches
-
-# A whole crawl has 1,024 training shards, and so 8 of validation.
-TRAINING_SHARDS_EACH = 128
 
 
 def run(_key: int, messages: list[bytes]) -> Mail:
@@ -63,24 +60,23 @@ def _manifest(job: Job, results: list[dict[str, Any]], extras: list[Shard]) -> M
         c4forge_version=package.version(),
         build_id=job.build_id,
         recipe=job.recipe.as_dict(),
-        assets=package.asset_hashes(),
+        assets=package.asset_hashes() | dict(job.recipe.pins.digests),
         pages_in=steps[0].pages_in,
         pages_out=steps[-1].pages_out,
         steps=steps,
         counts=counts,
         inputs=[Input.from_json(file) for result in results for file in result["inputs"]],
-        shards=[Shard(**result["shard"]) for result in results] + _gather_validation(job),
+        shards=[Shard(**file) for result in results for file in result["shards"]] + _gather_validation(job),
         extras=extras,
     )
 
 
 def _gather_validation(job: Job) -> list[Shard]:
-    """There is always a shard, even without rows, so that a glob over the split finds the schema."""
-    shards, count = [], math.ceil(job.shards / TRAINING_SHARDS_EACH)
+    shards, count = [], count_validation_shards(job.shards)
     for number in range(count):
-        with write_shard(job.pending, shard_path("validation", number, count)) as writer:
+        with SplitWriter(job.pending, "validation", number, count, bool(job.recipe.languages)) as writer:
             for source in range(number * job.shards // count, (number + 1) * job.shards // count):
                 for batch in read_batches(job.staging, validation_name(source)):
-                    writer.add(batch)
-        shards.append(writer.record())
+                    writer.add(batch.select(SCHEMA.names), numpy_numbers(batch["language"]))
+        shards += writer.records()
     return shards

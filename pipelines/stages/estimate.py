@@ -9,6 +9,7 @@ from ..dedup.keys import LOSER
 from ..recipe import Recipe
 from .key import text_keys
 from .scan import scan_batch
+from .sketch import band_keys
 
 SAMPLE_BYTES = 16 * 2**20
 
@@ -19,8 +20,9 @@ def sample_keys(source: Source, recipe: Recipe) -> tuple[int, int]:
     for pages in read_pages(source, recipe, log, reached.append):
         scanned = scan_batch(pages, 0, recipe)
         key_bytes += scanned.url_keys.nbytes
-        if scanned.survivors.num_rows and recipe.dedup != "none":
-            key_bytes += text_keys(scanned.survivors, np.zeros(0, LOSER), recipe).nbytes
+        if scanned.survivors.num_rows:
+            rounds = [text_keys, band_keys] if recipe.near_duplicates else [text_keys]
+            key_bytes += sum(keys([scanned.survivors], np.zeros(0, LOSER), recipe).nbytes for keys in rounds)
         if log.inflated_bytes >= SAMPLE_BYTES:
             break
     return key_bytes, reached[-1]

@@ -1,64 +1,45 @@
-"""Drops a file's older captures, and sends out the keys of the lines or spans that remain."""
+"""Drops a file's pages that lost as a whole, and sends out the keys of the lines or spans that remain."""
 
 import dataclasses
 import time
+from collections.abc import Iterable
 
-import numpy as np
 import pyarrow as pa
 
-from ..dedup.keys import LOSER, TEXT_KEY, Rows, join_rows, make_rows
+from ..dedup.keys import LOSER, Rows
 from ..dedup.repeats import hash_runs
-from ..dedup.winners import merge_losers
 from ..job import Task
 from ..recipe import Recipe
-from ..text.kernel import Ints, Mask
-from ..text.texts import Texts, numpy_numbers
 from . import Mail
 from .choose import send_keys, split_within_file
+from .dropped import keys_of, lost_by_url
 from .messages import Inbox
 from .scan import StagedScan
+from .sketch import lost_by_url_or_band
 from .staging import read_rows
 
 
 def run(_file: int, messages: list[bytes]) -> Mail:
     inbox = Inbox(messages)
     (task,) = inbox.tasks()
-    scan, job, started = StagedScan(task), task.job, time.perf_counter()
-    _, recaptured = split_within_file(scan.url_keys(), task)
-    recaptured = merge_losers(recaptured, inbox.losers(task.number))
-    batches = scan.survivors() if job.recipe.dedup != "none" else []
-    keys = join_rows(TEXT_KEY, (text_keys(batch, recaptured, job.recipe) for batch in batches))
-    winners, repeated = split_within_file(keys, task)
-    job.staging.write(f"{task.number}.recaptured", recaptured.tobytes())
+    job, started = task.job, time.perf_counter()
+    dropped = (lost_by_url_or_band if job.recipe.near_duplicates else lost_by_url)(task, inbox)
+    winners, repeated = split_within_file(text_keys(StagedScan(task).survivors(), dropped, job.recipe), task)
+    job.staging.write(f"{task.number}.dropped", dropped.tobytes())
     job.staging.write(f"{task.number}.repeated", repeated.tobytes())
-    task = dataclasses.replace(task, key_seconds=time.perf_counter() - started)
+    task = dataclasses.replace(task, key_seconds=task.key_seconds + time.perf_counter() - started)
     return send_keys(winners, task, job.text_partitions, reply_to=task.shard)
 
 
+def text_keys(survivors: Iterable[pa.RecordBatch], dropped: Rows, recipe: Recipe) -> Rows:
+    return keys_of(
+        survivors if recipe.dedup != "none" else [], dropped, lambda texts: hash_runs(texts, recipe)
+    )
+
+
 def staged_losers(task: Task) -> tuple[Rows, Rows]:
-    """A file's older captures, and the repeats that were found within the file."""
-    folder = task.job.staging
-    return read_rows(folder, f"{task.number}.recaptured", LOSER), read_rows(
-        folder, f"{task.number}.repeated", LOSER
+    """A file's dropped pages, and the repeats that were found within the file."""
+    dropped, repeated = (
+        read_rows(task.job.staging, f"{task.number}.{x}", LOSER) for x in ("dropped", "repeated")
     )
-
-
-def losers_among(pages: Ints, losers: Rows) -> Rows:
-    """The losers from the first of these pages to the last. Both are in order."""
-    start, end = np.searchsorted(losers["page"], np.array([pages[0], pages[-1] + 1], np.uint32))
-    return losers[start:end]
-
-
-def is_newest(pages: Ints, recaptured: Rows) -> Mask:
-    return np.isin(pages, losers_among(pages, recaptured)["page"], invert=True)
-
-
-def text_keys(survivors: pa.RecordBatch, recaptured: Rows, recipe: Recipe) -> Rows:
-    pages = numpy_numbers(survivors["page"])
-    rows = np.flatnonzero(is_newest(pages, recaptured))
-    hashes, owners, positions = hash_runs(Texts.from_arrow(survivors["text"]).take(rows), recipe)
-    owners = rows[owners]
-    ranks = numpy_numbers(survivors["rank"], np.uint64)[owners, None]
-    return make_rows(
-        TEXT_KEY, len(hashes), hash=hashes, rank=ranks, page=pages[owners], position=positions, count=1
-    )
+    return dropped, repeated

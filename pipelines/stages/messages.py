@@ -11,21 +11,33 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from ..dedup.keys import LOSER, Rows, join_rows, key_type, pick_rows
-from ..job import Task
+from ..crawl.inputs import WEB_LANES
+from ..dedup.keys import HASH, LOSER, Rows, join_rows, key_type, pick_rows
+from ..job import Job, Task
+from ..rules.url_lists import Piece, divide, find_url_lists
 
 # The kind of message, the file that it is about, and the key to which an answer goes.
 _HEAD = struct.Struct("<BII")
 # Any other kind holds keys, and is the number of words in their rank.
-_TASK, _LOSERS = 0, 255
+_TASK, _PIECE, _LISTED, _LOSERS = 0, 253, 254, 255
 
 
 def pack_task(task: Task, reply_to: int = 0) -> bytes:
     return _HEAD.pack(_TASK, task.number, reply_to) + pickle.dumps(task)
 
 
-def address_tasks(tasks: Iterable[Task]) -> list[tuple[int, bytes]]:
-    return [(task.lane, pack_task(task)) for task in tasks]
+def address_tasks(tasks: list[Task]) -> list[tuple[int, bytes]]:
+    """All that the scan stage gets: the files, and then the pieces of any list of URLs."""
+    job = tasks[0].job
+    pieces = [piece for source in find_url_lists(job.recipe) for piece in divide(source)]
+    return [(task.lane, pack_task(task)) for task in tasks] + [
+        (lane, _HEAD.pack(_PIECE, 0, 0) + pickle.dumps((job, piece)))
+        for lane, piece in enumerate(pieces, job.files + WEB_LANES)
+    ]
+
+
+def pack_listed(hashes: Rows) -> bytes:
+    return _HEAD.pack(_LISTED, 0, 0) + hashes.tobytes()
 
 
 def pack_keys(keys: Rows, file: int, reply_to: int) -> bytes:
@@ -51,15 +63,22 @@ class Inbox:
     def __init__(self, messages: Iterable[bytes]) -> None:
         self.task_messages: list[bytes] = []
         self.keys: dict[int, Rows] = {}
+        self.pieces: list[tuple[Job, Piece]] = []
+        self.listed: list[Rows] = []
         self.reply_to: dict[int, int] = {}
         self._losers: dict[int, list[Rows]] = {}
         for message in sorted(messages, key=lambda message: _HEAD.unpack_from(message)[1]):
-            kind, file, self.reply_to[file] = _HEAD.unpack_from(message)
+            kind, file, reply_to = _HEAD.unpack_from(message)
             if kind == _TASK:
                 self.task_messages.append(message)
+            elif kind == _PIECE:
+                self.pieces.append(pickle.loads(message[_HEAD.size :]))
+            elif kind == _LISTED:
+                self.listed.append(np.frombuffer(message, HASH, offset=_HEAD.size))
             elif kind == _LOSERS:
                 self._losers.setdefault(file, []).append(np.frombuffer(message, LOSER, offset=_HEAD.size))
             else:
+                self.reply_to[file] = reply_to
                 self.keys[file] = np.frombuffer(message, key_type(kind), offset=_HEAD.size)
 
     def tasks(self) -> list[Task]:

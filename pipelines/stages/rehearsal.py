@@ -13,7 +13,7 @@ from ..crawl.source import Source
 from ..job import Settings, plan_tasks
 from ..recipe import RECIPES, Recipe
 from ..sample import write_sample
-from . import STAGES, run_stage
+from . import run_stage, stages_of
 from .messages import address_tasks
 
 
@@ -29,7 +29,7 @@ def rehearse(sources: list[Source], recipe: Recipe) -> Rehearsal:
     with tempfile.TemporaryDirectory(prefix="c4forge-") as folder:
         settings = Settings.of(folder, None, recipe, overwrite=False, keep_work=True)
         mail, shuffled, started = address_tasks(plan_tasks(sources, settings, 1)), 0, time.process_time()
-        for stage in STAGES.values():
+        for stage in stages_of(recipe).values():
             groups = collections.defaultdict(list)
             for key, message in mail:
                 groups[key].append(message)
@@ -42,13 +42,13 @@ def rehearse(sources: list[Source], recipe: Recipe) -> Rehearsal:
         return Rehearsal(Manifest.read(folder), seconds, shuffled, staged)
 
 
-def warm_up() -> None:
-    """Compiles or loads every kernel, by building the sample with each recipe."""
+def warm_up(*recipes: Recipe) -> None:
+    """Compiles or loads the kernels of these recipes, by building the sample."""
     with tempfile.TemporaryDirectory(prefix="c4forge-") as folder:
         sources = Inputs.of(map(os.fspath, write_sample(Path(folder)))).find_sources()
-        for recipe in RECIPES.values():
+        for recipe in recipes:
             rehearse(sources, recipe)
 
 
 if __name__ == "__main__":
-    warm_up()
+    warm_up(RECIPES["tfds-en"], RECIPES["c4-plus"].changed({"min_long_lines": 1}))

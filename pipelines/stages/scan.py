@@ -12,23 +12,35 @@ import pyarrow as pa
 from .. import progress
 from ..crawl.pages import UNDATED, Pages, read_pages, summarize
 from ..crawl.records import ReadLog
-from ..dedup.keys import URL_KEY, Rows, hash_all, make_rows
+from ..dedup.keys import HASH, URL_KEY, Rows, hash_all, join_rows, make_rows
 from ..fates import Fate
-from ..job import Task
+from ..job import Job, Task
+from ..page import Page
 from ..recipe import Recipe
+from ..rules.cleaning import clean
 from ..rules.filters import filter_pages
-from ..rules.lines import clean_pages
-from ..rules.urls import hosts_of, normalize_urls, url_ranks
+from ..rules.own import DROPPED_LINE, apply_own_rules
+from ..rules.url_lists import Piece, read_urls
+from ..rules.urls import hosts_of, judge_domains, name_urls, normalize_urls, url_ranks
 from ..text.kernel import Ints
 from ..text.texts import Texts, arrow_numbers
 from . import Mail
-from .choose import send_keys, split_within_file
+from .choose import send_keys, send_listed, split_within_file
 from .messages import Inbox
 from .staging import LEDGER, SAMPLED, SURVIVORS, Marker, read_batches, read_rows, write_batches
 
 
 def run(_lane: int, messages: list[bytes]) -> Mail:
-    return [sent for task in Inbox(messages).tasks() for sent in _scan(task)]
+    inbox = Inbox(messages)
+    mail = [sent for task in inbox.tasks() for sent in _scan(task)]
+    return mail + [sent for job, piece in inbox.pieces for sent in _scan_list(job, piece)]
+
+
+def _scan_list(job: Job, piece: Piece) -> Mail:
+    names = (name_urls(normalize_urls(urls, job.recipe)) for urls in read_urls(piece))
+    return send_listed(
+        join_rows(HASH, (make_rows(HASH, len(some), hash=some) for some in names)), job.url_partitions
+    )
 
 
 def _scan(task: Task) -> Mail:
@@ -46,11 +58,14 @@ class StagedScan:
 
     def __init__(self, task: Task) -> None:
         self.task, self.folder = task, task.job.scans
-        names = [f"{task.scan_id}.{part}" for part in ("pages", "ledger", "urls", "sampled")]
-        self._pages, self._ledger, self._urls, self._sampled = names
-        self.sampled_share = task.job.settings.keep_rejected
-        names = names if self.sampled_share else names[:-1]
-        self.marker = Marker(self.folder, f"{task.scan_id}.json", dict.fromkeys(names, self.folder))
+        names = [f"{task.scan_id}.{part}" for part in ("pages", "ledger", "urls", "sampled", "lines")]
+        self._pages, self._ledger, self._urls, self._sampled, self._lines = names
+        self.sampled_share, self.has_line_rules = (
+            task.job.settings.keep_rejected,
+            bool(task.job.recipe.line_rules),
+        )
+        names = names[:3] + [self._sampled] * bool(self.sampled_share) + [self._lines] * self.has_line_rules
+        self.marker = Marker(self.folder, f"{task.scan_id}.json", lambda _: dict.fromkeys(names, self.folder))
 
     def survivors(self) -> Iterator[pa.RecordBatch]:
         return read_batches(self.folder, self._pages)
@@ -61,9 +76,12 @@ class StagedScan:
     def ledger(self, pages: int) -> tuple[Rows, list[str]]:
         """A row for each page, and its host. The hosts follow the rows in the same file."""
         data = self.folder.read(self._ledger)
-        return np.frombuffer(data, LEDGER, pages).copy(), data[pages * LEDGER.itemsize :].decode().split(
-            "\n"
-        )[:-1]
+        hosts = data[pages * LEDGER.itemsize :].decode().split("\n")[:-1]
+        return np.frombuffer(data, LEDGER, pages).copy(), hosts
+
+    def dropped_lines(self) -> Rows:
+        """Those that the user's rules took."""
+        return np.frombuffer(self.folder.read(self._lines) if self.has_line_rules else b"", DROPPED_LINE)
 
     def url_keys(self) -> Rows:
         return read_rows(self.folder, self._urls, URL_KEY)
@@ -72,7 +90,7 @@ class StagedScan:
         source, recipe = self.task.source, self.task.job.recipe
         log, meter, first_page = ReadLog(), progress.FileMeter(), 0
         notes: Counter[str] = Counter()
-        hosts, started = bytearray(), time.perf_counter()
+        hosts, dropped_lines, started = bytearray(), bytearray(), time.perf_counter()
         with (
             write_batches(self.folder, self._pages, SURVIVORS) as stage,
             self.folder.create(self._ledger) as ledger,
@@ -95,11 +113,14 @@ class StagedScan:
                         )
                     )
                 hosts += scanned.hosts
+                dropped_lines += scanned.dropped_lines.tobytes()
                 ledger.write(scanned.ledger.tobytes())
                 urls.write(scanned.url_keys.tobytes())
                 first_page += len(scanned.ledger)
                 notes.update(bad_utf8=pages.bad_bytes, undated=int((pages.times == UNDATED).sum()))
             ledger.write(hosts)
+        if self.has_line_rules:
+            self.folder.write(self._lines, bytes(dropped_lines))
         meter.reach(source.weight, log.inflated_bytes)
         self.marker.write(
             {
@@ -116,15 +137,24 @@ class Scanned:
     ledger: Rows
     url_keys: Rows
     hosts: bytes
+    dropped_lines: Rows
 
 
 def scan_batch(pages: Pages, first_page: int, recipe: Recipe) -> Scanned:
-    records, read = pages.records, np.flatnonzero(pages.fates == Fate.KEPT)
-    texts, fates, line_counts = clean_pages(pages.texts.take(read), recipe)
-    details = filter_pages(texts, fates, recipe) if recipe.filter_before_dedup else 0
+    records, compared = pages.records, normalize_urls(pages.records.urls, recipe)
+    judge_domains(records.urls, compared, pages.fates, recipe)
+    read = np.flatnonzero(pages.fates == Fate.KEPT)
+    urls, record_ids = _take(records.urls, read), _take(records.record_ids, read)
 
-    compared = normalize_urls(records.urls, recipe)
-    names = hash_all(map(str.encode, compared))
+    def page_of(i: int, text: str) -> Page:
+        return Page(urls[i], text, pages.moment(read[i]), record_ids[i])
+
+    texts, fates, line_counts = clean(pages.texts.take(read), recipe)
+    texts, dropped_lines = apply_own_rules(texts, fates, page_of, recipe)
+    dropped_lines["page"] = first_page + read[dropped_lines["page"]]
+    details = filter_pages(texts, _take(compared, read), fates, recipe) if recipe.filter_before_dedup else 0
+
+    names = name_urls(compared)
     ledger = make_rows(
         LEDGER,
         len(pages.fates),
@@ -136,7 +166,6 @@ def scan_batch(pages: Pages, first_page: int, recipe: Recipe) -> Scanned:
     )
     ledger["fate"][read], ledger["detail"][read], ledger["lines"][read] = fates, details, line_counts
 
-    urls, record_ids = _take(records.urls, read), _take(records.record_ids, read)
     ranks = url_ranks(urls)
     url_keys = make_rows(URL_KEY, len(read), hash=names[read], page=first_page + read, count=1)
     # The newest capture wins. The text decides last, so that the order of the files never does.
@@ -150,9 +179,8 @@ def scan_batch(pages: Pages, first_page: int, recipe: Recipe) -> Scanned:
         *_columns(pages, texts.take(kept), read[kept], first_page),
         arrow_numbers(ranks[kept], pa.uint64()),
     ]
-    return Scanned(
-        pa.RecordBatch.from_arrays(columns, schema=SURVIVORS), ledger, url_keys, hosts_of(compared)
-    )
+    survivors = pa.RecordBatch.from_arrays(columns, schema=SURVIVORS)
+    return Scanned(survivors, ledger, url_keys, hosts_of(compared), dropped_lines)
 
 
 def _columns(pages: Pages, texts: Texts, chosen: Ints, first_page: int) -> list[pa.Array]:

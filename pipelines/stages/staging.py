@@ -18,6 +18,8 @@ from ..storage import Folder
 SURVIVORS = SCHEMA.append(pa.field("page", pa.int64())).append(pa.field("rank", pa.uint64()))
 # The pages that --keep-rejected chose, as they were read, before their fates are known.
 SAMPLED = SCHEMA.append(pa.field("page", pa.int64()))
+# The pages that wait for the commit to gather them, each with the number of its language.
+HELD_OUT = SCHEMA.append(pa.field("language", pa.int64()))
 # One row for every text record of a file, kept or not.
 LEDGER = np.dtype(
     [
@@ -27,7 +29,7 @@ LEDGER = np.dtype(
         ("skip", "<u8"),
         ("bytes", "<u4"),
         ("fate", "u1"),
-        ("detail", "<u4"),
+        ("detail", "<u8"),
         ("lines", "<u4", (len(Verdict),)),
     ]
 )
@@ -55,14 +57,15 @@ class Marker:
 
     folder: Folder
     name: str
-    files: Mapping[str, Folder]
+    # The step's files and their folders, given its result.
+    files: Callable[[Any], Mapping[str, Folder]]
 
     def write(self, result: object) -> None:
-        self.folder.write(self.name, json.dumps({"sizes": self._sizes(), "result": result}).encode())
+        self.folder.write(self.name, json.dumps({"sizes": self._sizes(result), "result": result}).encode())
 
     def read(self) -> Any:
         fields = self.folder.read_json(self.name)
-        return fields["result"] if fields and fields["sizes"] == self._sizes() else None
+        return fields["result"] if fields and fields["sizes"] == self._sizes(fields["result"]) else None
 
-    def _sizes(self) -> dict[str, int | None]:
-        return {name: folder.size(name) for name, folder in self.files.items()}
+    def _sizes(self, result: object) -> dict[str, int | None]:
+        return {name: folder.size(name) for name, folder in self.files(result).items()}

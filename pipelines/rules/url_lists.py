@@ -1,0 +1,77 @@
+"""Lists of URLs, which may be too long for any one worker, and so are read in pieces."""
+
+import contextlib
+import io
+import os
+import re
+from collections.abc import Iterator
+from typing import BinaryIO, NamedTuple
+
+from ..crawl.inputs import Inputs, look_up
+from ..crawl.source import Source
+from ..errors import UsageError
+from ..recipe import Recipe
+
+PIECE_BYTES = 32 * 2**20
+_BATCH_BYTES = 2**20
+_CODECS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
+# A quoted cell, a JSON value, a second column, or the header of a table.
+_NOT_A_URL = re.compile(r"^[\"{\[]|[\t\0]|^[^/]*[,;|]")
+
+
+class Piece(NamedTuple):
+    """The lines that begin after `start` and up to `end`. A compressed file is one piece."""
+
+    source: Source
+    start: int = -1
+    end: int = 2**62
+
+
+def find_url_lists(recipe: Recipe) -> list[Source]:
+    return look_up(Inputs.of(recipe.allow_urls).list_files()) if recipe.allow_urls else []
+
+
+def divide(source: Source) -> list[Piece]:
+    if _codec(source):
+        return [Piece(source)]
+    return [Piece(source, start, start + PIECE_BYTES) for start in range(-1, source.weight, PIECE_BYTES)]
+
+
+def check_url_list(source: Source) -> None:
+    """A table would match no page, and nothing else would tell."""
+    urls = next(read_urls(Piece(source, end=2**12)), [])[:20]
+    if not urls:
+        raise UsageError(f"{source.location} lists no URLs.")
+    for url in filter(_NOT_A_URL.search, urls):
+        raise UsageError(f"{source.location} must hold one URL a line and nothing else, not {url!r:.80}.")
+
+
+def read_urls(piece: Piece) -> Iterator[list[str]]:
+    with _open(piece.source) as file:
+        at = 0
+        if piece.start >= 0:
+            at = file.seek(piece.start) + len(file.readline())
+        while at <= piece.end and (data := file.read(min(_BATCH_BYTES, piece.end - at)) + file.readline()):
+            at += len(data)
+            yield list(filter(None, map(str.strip, data.decode("utf-8-sig").splitlines())))
+
+
+def _codec(source: Source) -> str | None:
+    return _CODECS.get(os.path.splitext(source.name)[1].lower())
+
+
+@contextlib.contextmanager
+def _open(source: Source) -> Iterator[BinaryIO]:
+    import pyarrow as pa
+
+    with source.open() as file:
+        try:
+            codec = _codec(source)
+            yield io.BufferedReader(pa.CompressedInputStream(file, codec)) if codec else file
+        except (UnicodeDecodeError, OSError) as error:
+            if isinstance(error, OSError) and not codec:
+                raise
+            kinds = ", ".join(_CODECS)
+            raise UsageError(
+                f"{source.location} is no UTF-8 list of URLs, plain or named {kinds}: {error}."
+            ) from None
