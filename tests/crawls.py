@@ -11,10 +11,13 @@ import tomllib
 from pathlib import Path
 
 import pyarrow.parquet as pq
+from warcio.archiveiterator import ArchiveIterator
 
 from c4forge.pipelines.package import ASSETS
 
 COMMAND = [sys.executable, "-m", "c4forge.pipelines"]
+EXAMPLE = Path(__file__).parent.parent / "examples" / "my_recipe.toml"
+CALL = "Click here to get our weekly letter about all of this."
 
 
 def record(url, body, date="2019-04-18T10:00:00Z", kind="conversion", eol="\r\n", version="1.0", **changes):
@@ -80,6 +83,22 @@ def random_records(seed, count, lines=6):
             + rng.choice(["", "/", "?ref=feed"])
         )
         yield record(url, prose(rng, lines), f"2019-04-18T10:00:{seed % 60:02d}.{number:06d}Z")
+
+
+def pages_for_the_example(path):
+    rng = random.Random(3)
+    texts = {name: prose(rng, 1) + prose(rng, 1) + prose(rng, 1) for name in ("plain", "call", "tag/bikes")}
+    texts = {name: text.replace("Home | About", "\n") for name, text in texts.items()}
+    texts["call"] = f"{CALL}\n{texts['call']}\n{CALL.upper()}"
+    texts["only-calls"] = "\n".join([CALL] * 6)
+    return write_wet(path, [record(f"http://example.org/{name}", text) for name, text in texts.items()])
+
+
+def page_urls(paths):
+    for path in paths:
+        with open(path, "rb") as file:
+            found = (one.rec_headers for one in ArchiveIterator(file))
+            yield from (head["WARC-Target-URI"] for head in found if head["WARC-Type"] == "conversion")
 
 
 def documents(corpus):

@@ -10,8 +10,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
-from crawls import documents, prose, record, write_wet
-from warcio.archiveiterator import ArchiveIterator
+from crawls import documents, page_urls, prose, record, write_wet
 
 from c4forge.pipelines import UsageError, build_corpus, load_recipe
 from c4forge.pipelines.audit.explain import Explainer
@@ -36,13 +35,6 @@ ODD_NEWS_URLS = [
     *("http://user@rediff.com:80/e", "http://a.b.rediff.com./f", "http://rediff.com.evil.example/g"),
     *("ftp://rediff.com/h", "http://10.0.0.1/i", "http://mmail.com.my?x=1", "http://com.my/k"),
 ]
-
-
-def page_urls(paths):
-    for path in paths:
-        with open(path, "rb") as file:
-            found = (one.rec_headers for one in ArchiveIterator(file))
-            yield from (head["WARC-Target-URI"] for head in found if head["WARC-Type"] == "conversion")
 
 
 def pages(tmp_path, urls):

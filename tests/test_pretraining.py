@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import time
+from collections import Counter
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -22,7 +23,7 @@ from hypothesis import strategies as st
 from c4forge.model import train
 from c4forge.model.cli import main
 from c4forge.model.config import make_settings
-from c4forge.model.corpus import Corpus
+from c4forge.model.corpus import Corpus, by_language
 from c4forge.model.corruption import Spans
 from c4forge.model.data import Position, Streams
 from c4forge.model.errors import UsageError
@@ -308,3 +309,43 @@ def test_the_benchmark_runs(corpus):
     out = subprocess.check_output([*benchmark, *options], text=True)
     assert "| transformers |" in out
     assert "million tokens a second" in out
+
+
+@pytest.fixture(scope="module")
+def languages(tmp_path_factory):
+    """400 English pages and 25 Russian ones."""
+    folder = tmp_path_factory.mktemp("languages")
+    texts = [
+        "The weather was fine and all of us went down to the river, where we stayed for the whole day. "
+    ] * 400
+    texts += ["Погода была хорошая, и мы все вместе пошли к реке, чтобы провести там целый день. "] * 25
+    records = [
+        record(f"http://example.org/{i}", f"{text}It was very nice there. {i}" if i < 400 else f"{text}{i}")
+        for i, text in enumerate(texts)
+    ]
+    paths = [write_wet(folder / "in" / f"{i}.gz", records[i::5]) for i in range(5)]
+    recipe = load_recipe("tfds-multilingual", min_long_lines=0, validation_one_in=10)
+    build_corpus(paths, folder / "corpus", recipe)
+    return folder / "corpus"
+
+
+@pytest.mark.parametrize("temperature", [1, 3.33, 1000])
+def test_languages_are_drawn_by_temperature(languages, temperature):
+    opened = Corpus.open(str(languages))
+    sizes = {name: sum(group.rows for group in groups) for name, groups in by_language(opened.train).items()}
+    streams = Streams(opened, None, None, 2, 1, 0, temperature)
+    windows = [list(itertools.islice(streams.windows(stream, 0), 20)) for stream in range(2)]
+    drawn = Counter(text for some in windows for window in some for text in window)
+    russian, english = ([n for text, n in drawn.items() if text.isascii() == kind] for kind in (False, True))
+    expected = (sizes["ru"] / sizes["en"]) ** (1 / temperature)
+    assert sum(russian) / sum(english) == pytest.approx(expected, rel=0.01)
+    assert (len(russian), len(english)) == (sizes["ru"], sizes["en"])
+    assert max(max(russian) - min(russian), max(english) - min(english)) <= 1
+    assert next(streams.windows(1, 0, first=7)) == windows[1][7]
+
+
+def test_languages_need_a_vocabulary_of_their_own(corpus, languages, tmp_path, t5):
+    status, _, err = t5("pretrain", languages, "-o", tmp_path, "--vocab", corpus.parent / "spiece.model")
+    assert (status, "does not fit the languages" in err) == (2, True)
+    assert t5("vocab", languages, "--size", 200, "-o", languages.parent / "spiece.model")[0] == 0
+    assert t5(*pretrain(languages, tmp_path / "run", 2))[0] == 0

@@ -10,7 +10,7 @@ import time
 
 import psutil
 import pytest
-from crawls import COMMAND, shard_bytes
+from crawls import COMMAND, EXAMPLE, page_urls, pages_for_the_example, shard_bytes
 from servers import crawl_tree
 from spark_cluster import SMALL, shuffled_bytes, standalone_cluster, task_ends
 
@@ -126,6 +126,20 @@ def test_from_the_web_and_s3_to_s3_in_a_packed_environment(
     assert_shuffle_is_small(tmp_path / "events", expected)
     for record in (tmp_path / "log", *(tmp_path / "events").iterdir()):
         assert os.environ["AWS_SECRET_ACCESS_KEY"] not in record.read_text()
+
+
+@needs_java
+def test_own_rules_travel_with_the_job_and_every_round_runs(master, sample, tmp_path, run):
+    inputs = [*sample.iterdir(), pages_for_the_example(tmp_path / "pages.gz")]
+    (tmp_path / "urls").write_text("\n".join(list(page_urls(inputs))[5:]))
+    settings = ["--recipe", EXAMPLE, "--set", f"allow_urls={tmp_path}/urls", "--set", "near_duplicates=true"]
+    for name, runner in (("local", []), ("spark", on_spark(master))):
+        status, _, err = run("build", *inputs, "-o", tmp_path / name, *settings, *runner)
+        assert status == 0, err
+    found = Manifest.read(tmp_path / "spark")
+    assert_same_corpus(found, Manifest.read(tmp_path / "local"))
+    assert found.counts["lines"]["call_to_action"] == 8
+    assert found.steps[1].dropped["unlisted_url"] > 0
 
 
 @needs_java

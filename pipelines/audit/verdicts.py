@@ -77,6 +77,9 @@ def judge_lines(body: Texts, recipe: Recipe) -> Judgement:
 def judge_text(body: Texts, recipe: Recipe) -> Judgement:
     """One page on its own, so with no URL and no dedup."""
     judged, fates = judge_lines(body, recipe), np.zeros(1, np.int64)
+    if judged.fate == "too_few_sentences" and recipe.line_rules and recipe.min_sentences > 1:
+        # A line or two is how a rule is tried out.
+        judged.lines = judge_text(body, dataclasses.replace(recipe, min_sentences=1, page_rules=())).lines
     if judged.fate == "kept":
         text, lost = apply_own_rules(
             Texts.of([judged.cleaned]), fates, lambda _, text: Page("", text), recipe

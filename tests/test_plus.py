@@ -1,0 +1,95 @@
+"""The steps of c4-plus, as parts of a build."""
+
+import json
+import random
+
+import plain
+import pyarrow.parquet as pq
+import pytest
+from crawls import documents, random_records, record, sample_pages, write_wet
+
+from c4forge.pipelines import Manifest, build_corpus, load_recipe
+from c4forge.pipelines.audit.explain import Explainer
+
+ADDRESSES = "Write to jo.doe@mail.example.net or call the server at 203.45.67.89 about version 1.2.3.4 of it."
+SHORT = "It is a good day. We like it here. They came home. The dog ran off. That was all of it."
+
+
+@pytest.fixture(scope="module")
+def articles():
+    texts = sorted((page["text"] for page in sample_pages() if page["shows"].startswith("kept:")), key=len)
+    return texts[-5:]
+
+
+@pytest.fixture(scope="module")
+def built(articles, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plus")
+    chorus = "\n".join(f"We sing the same old song of the sea and we sing it {n} times." for n in range(9))
+    first = {"a": articles[0], "masked": f"{articles[1]}\n{ADDRESSES}", "short": f"{SHORT}\n{ADDRESSES}"}
+    second = {"b": f"{articles[0]}\nOne more line ends it.", "exam": articles[2], "chorus": chorus}
+    for name, texts in (("1.gz", first), ("2.gz", second)):
+        write_wet(
+            folder / "in" / name, [record(f"http://example.org/{k}", text) for k, text in texts.items()]
+        )
+    passage = max(articles[2].split("\n"), key=len)
+    (folder / "exam.jsonl").write_text(json.dumps({"question": passage.upper()}))
+    (folder / "again.txt").write_text(passage)
+    (folder / "other.txt").write_text(" ".join(f"word{n}" for n in range(20)))
+    files = [folder / name for name in ("exam.jsonl", "other.txt", "again.txt")]
+    build_corpus(folder / "in", folder / "out", load_recipe("c4-plus", decontaminate=files), keep_rejected=1)
+    return folder / "out"
+
+
+def test_each_step_is_counted(built):
+    manifest = Manifest.read(built)
+    dropped = {reason: pages for step in manifest.steps for reason, pages in step.dropped.items() if pages}
+    assert dropped == {"low_quality": 1, "repetitive": 1, "contaminated": 1, "near_duplicate": 1}
+    assert manifest.counts["masked"] == {"emails": 1, "ip_addresses": 1}
+    hits = {file.rpartition("/")[2]: pages for file, pages in manifest.counts["contamination"].items()}
+    assert hits == {"exam.jsonl": 1, "other.txt": 0, "again.txt": 1}
+    assert manifest.counts["gopher"]["too_few_words"] == 1
+
+
+def test_each_step_is_explained_and_reported(built, run, tmp_path):
+    told = {
+        name: run("explain", built, f"example.org/{name}")[1]
+        for name in ("a", "b", "short", "exam", "masked")
+    }
+    (loser,) = [name for name in "ab" if "near-duplicate" in told[name]]
+    assert f"replaced by http://example.org/{'ab'.replace(loser, '')}" in told[loser]
+    assert "low quality (Gopher) (too_few_words)" in told["short"]
+    assert ("exam.jsonl" in told["exam"], "other.txt" in told["exam"]) == (True, False)
+    assert "addresses masked: 2" in told["masked"]
+    assert run("verify", built, "--deep")[0] == run("report", built, "-o", tmp_path / "r.html")[0] == 0
+    report = (tmp_path / "r.html").read_text()
+    for part in ("near-duplicate of another page: 1", "too_few_words", "again.txt", "Masked addresses"):
+        assert part in report
+    rejected = str(pq.read_table(built / "rejected").to_pylist())
+    for text in (report, rejected, str(documents(built)), *told.values()):
+        assert "jo.doe" not in text
+        assert "203.45" not in text
+    assert "email@example.com or call the server at 192.0.2.1 about version 1.2.3.4" in str(documents(built))
+
+
+def test_a_near_duplicate_takes_no_text_from_others(tmp_path):
+    """The result is that of c4 on the pages that MinHash leaves, however they lie in files."""
+    rng = random.Random(5)
+    records = [one for seed in range(3) for one in random_records(seed, 50, lines=9)]
+    bodies = [one.partition(b"\r\n\r\n")[2].strip() for one in records[:40]]
+    records += [
+        record(f"http://copy.test/{i}", body + b"\nA last line is new.") for i, body in enumerate(bodies)
+    ]
+    recipe = load_recipe(near_duplicates=True)
+    for name, files in (("one", 1), ("many", 7)):
+        rng.shuffle(records)
+        paths = [write_wet(tmp_path / name / f"{i}.gz", records[i::files]) for i in range(files)]
+        build_corpus(paths, tmp_path / f"{name}.out", recipe)
+    assert documents(tmp_path / "one.out") == documents(tmp_path / "many.out")
+    explainer = Explainer(tmp_path / "one.out")
+    urls = [one.partition(b"URI: ")[2].partition(b"\r")[0].decode() for one in records]
+    near = {url for url in urls if "near_duplicate" in explainer.explain(url).fates}
+    assert len(near) > 15
+    rest = write_wet(
+        tmp_path / "rest.gz", [one for one, url in zip(records, urls, strict=True) if url not in near]
+    )
+    assert documents(tmp_path / "one.out") == plain.build([rest], load_recipe())
