@@ -15,7 +15,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from c4forge.pipelines.crawl import compression
-from c4forge.pipelines.crawl.records import ReadLog, RecordReader
+from c4forge.pipelines.crawl.archives import RecordReader
+from c4forge.pipelines.crawl.formats import Format, format_of
+from c4forge.pipelines.crawl.records import ReadLog
 
 BODIES = {
     f"http://example.org/{i}": f"Page {i} says\n{random.Random(i).randbytes(300).hex()}".encode()
@@ -84,7 +86,7 @@ def test_ordinary_files(blocks, packing, form):
     archive = PACKINGS[packing](FORMS[form])
     pages, log = read(archive)
     assert (pages, log.damage) == (all_but(), [])
-    assert compression.looks_like_archive(io.BytesIO(archive))
+    assert format_of(io.BytesIO(archive)) == Format.ARCHIVE
 
 
 @pytest.mark.parametrize("digest", [{}, {"WARC_Block_Digest": None}])

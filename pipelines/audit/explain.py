@@ -4,15 +4,13 @@ import dataclasses
 import functools
 import re
 import urllib.parse
-from typing import NamedTuple
 
 import numpy as np
 
 from ..corpus.index import WHOLE_PAGE, Index, Place
 from ..corpus.manifest import Manifest
 from ..crawl.inputs import PathLike
-from ..crawl.records import ReadLog, RecordReader
-from ..crawl.source import open_location
+from ..crawl.pages import Record, reread_page
 from ..dedup.repeats import cut_runs, runs_at
 from ..errors import BuildError, UsageError
 from ..fates import Fate
@@ -24,12 +22,6 @@ from .verdicts import Line, check_page, judge_text
 
 # Each costs a read of an input, and a URL or a page may have any number.
 MAX_CAPTURES, MAX_WINNERS = 10, 30
-
-
-class Record(NamedTuple):
-    url: str
-    date: str
-    body: Texts
 
 
 @dataclasses.dataclass
@@ -127,17 +119,12 @@ class Explainer:
         if place.file in self.gone:
             return None
         try:
-            with open_location(self.manifest.inputs[place.file].path) as file:
-                for batch in RecordReader(self.recipe.max_record_bytes, ReadLog()).read(file, start=offset):
-                    for i in np.flatnonzero((batch.offsets == offset) & (batch.skips == skip)):
-                        is_same = place in self.index.find(normalize_urls([batch.urls[i]], self.recipe)[0])
-                        body = batch.bodies.take(np.array([i]))
-                        return Record(batch.urls[i], batch.dates[i], body) if is_same else None
-                    if batch.offsets[-1] > offset:
-                        break
+            record = reread_page(self.manifest.inputs[place.file].path, offset, skip, self.recipe)
         except (BuildError, OSError):
             self.gone.add(place.file)
-        return None
+            return None
+        is_same = record and place in self.index.find(normalize_urls([record.url], self.recipe)[0])
+        return record if is_same else None
 
 
 def _spellings(pasted: str) -> list[str]:

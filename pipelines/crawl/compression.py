@@ -4,7 +4,6 @@ No byte is passed on before its member's checksum is known, so a reader can tell
 """
 
 import dataclasses
-import io
 import re
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
@@ -18,6 +17,8 @@ HELD_BYTES = 16 * 2**20
 HEAD_BYTES = 2**20
 MAX_PADDING_BYTES = 512
 RECORD_START = re.compile(rb"WARC/\d\.\d\d?\r?\n")
+# The start of JSON Lines. A first line that has lost its beginning is passed over.
+OBJECT_START = re.compile(rb'(?:\xef\xbb\xbf)?+\s*+(?:[^\[<\n][^\n]*+\n\s*+)??\{[ \t]*"')
 CUT_OFF = "the compressed data is cut off"
 CORRUPT = "the compressed data is corrupt"
 
@@ -73,14 +74,14 @@ _NOT_PADDING = re.compile(rb"[^\0\r\n]")
 _FAULTS: tuple[Any, ...] = (isal_zlib.error, zstandard.ZstdError)
 
 
-def _codec_of(head: bytes) -> Codec | None:
+def codec_of(head: bytes) -> Codec | None:
     gzip = Codec(re.compile(rb"\x1f\x8b\x08"), lambda: isal_zlib.decompressobj(31), 2**14)
     frame = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
     codecs = (gzip, Codec(frame, zstandard.ZstdDecompressor().decompressobj, 2**9))
     for codec in codecs:
         if codec.magic.match(head):
             return codec
-    if RECORD_START.search(head):
+    if RECORD_START.search(head) or OBJECT_START.match(head):
         return None
     # The file may have lost its beginning.
     return next((codec for codec in codecs if codec.magic.search(head)), None)
@@ -89,7 +90,7 @@ def _codec_of(head: bytes) -> Codec | None:
 def read_blocks(file: BinaryIO, start: int = 0) -> Iterator[Block]:
     """`start` must be where a member begins."""
     window = _Window(file)
-    codec = _codec_of(bytes(window.read(start, HEAD_BYTES)))
+    codec = codec_of(bytes(window.read(start, HEAD_BYTES)))
     if codec:
         yield from _inflate_members(window, codec, start)
         return
@@ -99,23 +100,25 @@ def read_blocks(file: BinaryIO, start: int = 0) -> Iterator[Block]:
         offset += len(data)
 
 
-def looks_like_archive(file: BinaryIO) -> bool:
-    """Whether a record begins early in the file, or it is compressed and too damaged to tell."""
-    # Nearly every archive shows its first record at once, so try a little before trying more.
-    for size in (2**13, HEAD_BYTES):
-        file.seek(0)
-        head = file.read(size)
-        codec, seen, broken = _codec_of(head), b"", False
-        for block in read_blocks(io.BytesIO(head)):
-            seen += b"".join(block.pieces)
-            broken = broken or bool(
-                block.fault and (block.fault[1] == CORRUPT or len(seen) < len("WARC/1.0\r\n"))
-            )
-            if RECORD_START.search(seen):
-                return True
-            if len(seen) > 4 * HEAD_BYTES:
-                break
-    return bool(broken and codec and codec.magic.match(head))
+def bytes_from(file: BinaryIO, offset: int, skip: int) -> Iterator[bytes]:
+    """The bytes from a record's place on. No checksum is awaited, which in a large member is far off."""
+    window = _Window(file)
+    codec = codec_of(bytes(window.read(0, HEAD_BYTES)))
+    if not codec:
+        file.seek(offset + skip)
+        yield from iter(lambda: file.read(2**16), b"")
+        return
+    decompressor = codec.decompressor()
+    while data := window.read(offset, codec.step):
+        try:
+            piece = decompressor.decompress(data)
+        except _FAULTS:
+            return
+        offset += len(data)
+        if decompressor.eof:
+            offset, decompressor = offset - len(decompressor.unused_data), codec.decompressor()
+        yield piece[skip:]
+        skip = max(0, skip - len(piece))
 
 
 def _inflate_members(window: _Window, codec: Codec, start: int) -> Iterator[Block]:

@@ -5,8 +5,9 @@ import glob
 import os
 from collections.abc import Collection, Iterable, Iterator
 
+from ..corpus import manifest
 from ..errors import UsageError
-from ..storage import RemoteFolder
+from ..storage import Folder, RemoteFolder
 from .lists import is_list
 from .source import Source
 
@@ -15,7 +16,9 @@ def local_files(argument: str, skip: Collection[str]) -> list[Source]:
     """The folders in `skip` are left out where a folder or a glob takes them in."""
     path = os.path.expanduser(argument)
     if os.path.isdir(path):
-        files = list(_walk(path, {*skip} - {os.path.realpath(path)}))
+        files = list(
+            _walk(path, {*skip} - {os.path.realpath(path)}, is_output=os.path.realpath(path) in skip)
+        )
     elif os.path.lexists(path):
         files = [path]
     else:
@@ -47,6 +50,9 @@ def stored_files(argument: str, skip: Collection[str]) -> list[Source]:
         if _matches(path.split("/"), parts[fixed:])
         and not (is_list(path) or "/." in f"/{path}" or _lies_in(f"{root}/{path}", {*skip} - {root}))
     ]
+    for folder in {s.location.rpartition("/")[0] for s in sources if s.name == manifest.FILE} - {*skip}:
+        if shards := {*_shards_of(RemoteFolder(folder))}:
+            sources = [s for s in sources if s.location in shards or not _lies_in(s.location, [folder])]
     if not sources:
         raise UsageError(f"{argument} {'matches no files' if parts[fixed:] else 'does not exist'}.")
     return sources
@@ -65,7 +71,14 @@ def _lies_in(location: str, folders: Iterable[str]) -> bool:
     return any(f"{location}/".startswith(f"{folder}/") for folder in folders)
 
 
-def _walk(folder: str, seen: set[str]) -> Iterator[str]:
+def _shards_of(folder: Folder) -> list[str]:
+    """The files that hold a finished corpus's documents. Any other folder has none."""
+    if not manifest.is_manifest(folder.read_json(manifest.FILE)):
+        return []
+    return [f"{folder}/{shard.path}" for shard in manifest.Manifest.read(folder).shards]
+
+
+def _walk(folder: str, seen: set[str], is_output: bool = False) -> Iterator[str]:
     """The files below a folder, less hidden ones and lists. Links are followed, but not in circles."""
     real = os.path.realpath(folder)
     if real in seen:
@@ -75,6 +88,10 @@ def _walk(folder: str, seen: set[str]) -> Iterator[str]:
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
     except OSError as error:
         raise UsageError(f"Cannot read {folder}: {error.strerror}.") from None
+    # A build that writes into its input folder must not read its last result.
+    if not is_output and (shards := _shards_of(Folder(folder))):
+        yield from shards
+        return
     for entry in entries:
         if not entry.name.startswith(".") and not is_list(entry.name):
             yield from _walk(entry.path, seen) if entry.is_dir() else [entry.path]

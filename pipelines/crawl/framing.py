@@ -13,8 +13,8 @@ MAX_HEADER_BYTES, MAX_HEADER_LINES = 2**20, 200
 VERSION_BYTES = 11
 
 # A record is a row of positions in the buffer. Each header field takes two: its start and its end.
-TYPE, URL, DATE, RECORD_ID, DIGEST, LENGTH = range(0, 12, 2)
-START, BODY, END, IS_TEXT, COLUMNS = range(12, 17)
+TYPE, URL, DATE, RECORD_ID, DIGEST, LENGTH, TRUNCATED = range(0, 14, 2)
+START, BODY, END, KIND, COLUMNS = range(14, 19)
 _FIELDS = (
     b"warc-type",
     b"warc-target-uri",
@@ -22,11 +22,18 @@ _FIELDS = (
     b"warc-record-id",
     b"warc-block-digest",
     b"content-length",
+    b"warc-truncated",
 )
 _NAMES = as_array(b"".join(_FIELDS))
 _NAME_BOUNDS = np.cumsum([0, *map(len, _FIELDS)])
-_CONVERSION, _VERSION = as_array(b"conversion"), as_array(b"WARC/")
+_CONVERSION, _RESPONSE, _VERSION = as_array(b"conversion"), as_array(b"response"), as_array(b"WARC/")
 _COLON, _DOT, _TAB, _ZERO, _NINE = b":.\t09"
+
+
+class Kind(IntEnum):
+    OTHER = 0
+    CONVERSION = 1
+    RESPONSE = 2
 
 
 class Stop(IntEnum):
@@ -101,7 +108,10 @@ def _read_header(data: Bytes, start: int, row: Ints) -> Stop:
     if length < 0:
         return Stop.BAD_HEADER
     row[BODY], row[END] = end + 1, end + 1 + length
-    row[IS_TEXT] = _spells(data, row[TYPE], row[TYPE + 1], _CONVERSION, 0, len(_CONVERSION))
+    if _spells(data, row[TYPE], row[TYPE + 1], _CONVERSION, 0, len(_CONVERSION)):
+        row[KIND] = Kind.CONVERSION.value
+    elif _spells(data, row[TYPE], row[TYPE + 1], _RESPONSE, 0, len(_RESPONSE)):
+        row[KIND] = Kind.RESPONSE.value
     return Stop.WHOLE
 
 

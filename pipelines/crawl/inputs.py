@@ -24,6 +24,8 @@ Paths = PathLike | Iterable[PathLike]
 MAX_WEB_FILES = 500
 # Common Crawl asks for no more connections than this.
 WEB_LANES = 10
+# The kinds of file that a crawl lists.
+SOURCES = ("wet", "warc")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,6 +36,12 @@ class Inputs:
     base_url: str | None = None
     max_files: int | None = None
     sample: float | None = None
+    # Which of its files a crawl id stands for.
+    source: str = "wet"
+
+    def __post_init__(self) -> None:
+        if self.source not in SOURCES:
+            raise UsageError(f"--source takes {' or '.join(SOURCES)}, not {self.source!r}.")
 
     @staticmethod
     def of(
@@ -41,18 +49,19 @@ class Inputs:
         base_url: PathLike | None = None,
         max_files: int | None = None,
         sample: float | None = None,
+        source: str = "wet",
     ) -> "Inputs":
         named = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
         arguments, base = tuple(os.fspath(path) for path in named), os.fspath(base_url or "")
         if not arguments:
-            raise UsageError("There is no input. Name a WET file, a folder, a glob or a crawl.")
+            raise UsageError("There is no input. Name a file, a folder, a glob or a crawl.")
         if max_files is not None and max_files < 1:
             raise UsageError(f"--max-files must be at least 1, not {max_files}.")
         if sample is not None and not 0 < sample <= 1:
             raise UsageError(f"--sample takes a fraction above 0 and up to 1, such as 0.01, not {sample}.")
         for url in filter(scheme_of, (*arguments, base)):
             check_url(url, ("https", "http", *STORES))
-        return Inputs(arguments, _absolute(base).rstrip("/") if base else None, max_files, sample)
+        return Inputs(arguments, _absolute(base).rstrip("/") if base else None, max_files, sample, source)
 
     def list_files(self, skip: Collection[str] = ()) -> list[Source]:
         """The chosen files by name. Of those in a list or on the web, nothing is known yet but the place."""
@@ -82,7 +91,7 @@ class Inputs:
     def _expand(self, argument: str, skip: Collection[str]) -> list[Source]:
         if is_crawl_id(argument):
             base = self.base_url or WEB_SERVER
-            return listed_sources(f"{base}/{list_of_crawl(argument)}", base)
+            return listed_sources(f"{base}/{list_of_crawl(argument, self.source)}", base)
         if is_list(argument):
             return listed_sources(_absolute(argument), self.base_url or base_of(_absolute(argument)))
         if scheme_of(argument) in STORES:

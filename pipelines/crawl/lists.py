@@ -22,8 +22,8 @@ def is_list(argument: str) -> bool:
     return argument.lower().endswith((".paths", ".paths.gz"))
 
 
-def list_of_crawl(crawl_id: str) -> str:
-    return f"crawl-data/{crawl_id.upper()}/wet.paths.gz"
+def list_of_crawl(crawl_id: str, source: str = "wet") -> str:
+    return f"crawl-data/{crawl_id.upper()}/{source}.paths.gz"
 
 
 def base_of(location: str) -> str:

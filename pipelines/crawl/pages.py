@@ -1,8 +1,9 @@
-"""Step 1 of a recipe: from an archive to batches of pages."""
+"""Step 1 of a recipe: from a file to batches of pages."""
 
 import dataclasses
 import datetime
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,13 +15,25 @@ from ..recipe import Recipe
 from ..rules.tidy import tidy_pages
 from ..text.kernel import Ints
 from ..text.texts import Texts, arrow_numbers
-from .records import ReadLog, RecordReader, Records
-from .source import Source
+from .archives import RecordReader
+from .extraction import extract_texts
+from .formats import Format, format_of
+from .json_lines import LineReader
+from .parquet import ParquetReader
+from .records import ReadLog, Records
+from .source import Source, open_location
 
 # Older than any date, so that a dated capture always wins.
 UNDATED = -(2**62)
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _MICROSECOND = datetime.timedelta(microseconds=1)
+
+
+class Record(NamedTuple):
+    url: str
+    date: str
+    # One text, not yet tidied.
+    body: Texts
 
 
 @dataclasses.dataclass
@@ -41,20 +54,40 @@ def read_pages(
     source: Source, recipe: Recipe, log: ReadLog, on_offset: Callable[[int], None] = lambda _: None
 ) -> Iterator[Pages]:
     with source.open() as file:
-        source.check_is_archive(file)
-        for records in RecordReader(recipe.max_record_bytes, log).read(file, on_offset):
-            texts, fates, bad_bytes = tidy_pages(records.bodies, recipe)
-            if recipe.require_date and "" in records.dates:
-                fates[(fates == Fate.KEPT) & [not date for date in records.dates]] = Fate.NO_DATE
-            fates[records.oversize] = Fate.OVERSIZE_RECORD
-            times = np.array([_microseconds(date) for date in records.dates], np.int64)
-            yield Pages(records, texts, times, fates, bad_bytes)
-    if not log.text_records and not log.damaged_places:
+        form = source.check_is_archive(file)
+        for batch in _reader(form, source.location, recipe, log).read(file, on_offset):
+            for records, faults in extract_texts(batch, source.location):
+                texts, fates, bad_bytes = tidy_pages(records.bodies, recipe)
+                if recipe.require_date and form == Format.ARCHIVE and "" in records.dates:
+                    fates[(fates == Fate.KEPT) & [not date for date in records.dates]] = Fate.NO_DATE
+                fates = np.where(faults == Fate.KEPT, fates, faults)
+                times = np.array([_microseconds(date) for date in records.dates], np.int64)
+                yield Pages(records, texts, times, fates, bad_bytes)
+    if form == Format.ARCHIVE and not log.text_records and not log.damaged_places:
         held = ", ".join(f"{count:,} {kind}" for kind, count in log.other_records.most_common())
         raise UsageError(
             f"{source.location} has no text records, only {held}. "
-            "WET files hold `conversion` records; WAT and WARC files do not."
+            "Pages are the `conversion` records of WET files and the `response` records of WARC files."
         )
+
+
+def reread_page(location: str, offset: int, skip: int, recipe: Recipe) -> Record | None:
+    """The record that a scan found in this place, or None if none begins there now."""
+    with open_location(location) as file:
+        form = format_of(file)
+        found = _reader(form, location, recipe, ReadLog()).find(file, offset, skip) if form else None
+    if not found:
+        return None
+    records, _ = next(extract_texts(found, location))
+    return Record(records.urls[0], records.dates[0], records.bodies)
+
+
+def _reader(
+    form: Format, location: str, recipe: Recipe, log: ReadLog
+) -> RecordReader | LineReader | ParquetReader:
+    if form == Format.ARCHIVE:
+        return RecordReader(recipe.max_record_bytes, log)
+    return (LineReader if form == Format.JSON_LINES else ParquetReader)(location, recipe, log)
 
 
 def summarize(source: Source, log: ReadLog) -> Input:

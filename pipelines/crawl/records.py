@@ -1,29 +1,16 @@
-"""Reads the text records of an archive, and accounts for every byte that is not one."""
+"""What every reader gives: batches of records, and a log of what else the file held."""
 
-import base64
-import bisect
-import codecs
 import dataclasses
-import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterator
-from typing import BinaryIO
 
 import numpy as np
 
 from ..corpus.manifest import Damage
 from ..text.kernel import Ints, Mask
-from ..text.texts import CR, Texts, as_array
-from . import framing
-from .compression import RECORD_START, Block, read_blocks
-from .framing import BODY, COLUMNS, DATE, DIGEST, END, IS_TEXT, RECORD_ID, START, TYPE, URL, Stop
+from ..text.texts import Texts, as_array
 
 BATCH_RECORDS = 8192
 MAX_LISTED_DAMAGE = 100
-# A value of so few bytes may be only brackets or spaces.
-_SHORTEST_URL = 8
-# The types of the WARC standard. Any other name is crawled text, and is not copied into reports.
-_TYPES = {"warcinfo", "response", "resource", "request", "metadata", "revisit", "continuation"}
 
 
 @dataclasses.dataclass
@@ -35,9 +22,17 @@ class Records:
     dates: list[str]
     record_ids: list[str]
     # Inflating the file from an offset, and skipping so many bytes, leads to each record.
+    # In Parquet they are the number of the row group, and of the row in it.
     offsets: Ints
     skips: Ints
     oversize: Mask
+    # Whether the body is still an HTTP response, and whether the crawler says that it cut it short.
+    is_response: Mask
+    is_truncated: Mask
+
+    def part(self, start: int, end: int) -> "Records":
+        columns = {name: values[start:end] for name, values in vars(self).items() if name != "bodies"}
+        return Records(self.bodies.take(np.arange(start, end)), **columns)
 
 
 @dataclasses.dataclass
@@ -51,220 +46,11 @@ class ReadLog:
     damaged_places: int = 0
     damage: list[Damage] = dataclasses.field(default_factory=list)
 
-
-@dataclasses.dataclass
-class _Gap:
-    """A stretch that is skipped up to the next header. Positions count from the start of the stream."""
-
-    stop: Stop
-    offset: int
-    body: int = 0
-    length: int = 0
-    is_text: bool = False
-    is_harmless: bool = False
-    has_crlf_text: bool = False
-    oversize: Records | None = None
-    # The end of the last byte seen that is no blank.
-    filled: int = 0
+    def note_damage(self, offset: int, problem: str) -> None:
+        self.damaged_places += 1
+        if len(self.damage) < MAX_LISTED_DAMAGE:
+            self.damage.append(Damage(offset, problem))
 
 
-class RecordReader:
-    def __init__(self, max_record_bytes: int, log: ReadLog) -> None:
-        self.max_bytes, self.log = max_record_bytes, log
-        self.rows = np.empty((BATCH_RECORDS + 1, COLUMNS), np.int64)
-        self.buffer, self.base = b"", 0
-        # Where members begin, in the stream and in the file.
-        self.member_starts: list[int] = []
-        self.member_offsets: list[int] = []
-        self.suspect_from: int | None = None
-        self.gap: _Gap | None = None
-        self.records_seen, self.is_plain = 0, False
-
-    def read(
-        self, file: BinaryIO, on_offset: Callable[[int], None] = lambda _: None, start: int = 0
-    ) -> Iterator[Records]:
-        waiting: list[bytes] = []
-        for block in read_blocks(file, start):
-            self._note_members(block)
-            self.log.file_bytes = max(self.log.file_bytes, block.offset)
-            on_offset(block.offset)
-            waiting += block.pieces
-            # Waiting for as much again as is left over keeps the copying of a long record linear.
-            if block.fault or self.log.inflated_bytes - self.base >= 2 * len(self.buffer):
-                yield from self._drain(waiting, final=bool(block.fault))
-                waiting = []
-            if block.fault:
-                self._note_fault(*block.fault)
-        yield from self._drain(waiting, final=True)
-
-    def _note_members(self, block: Block) -> None:
-        start, self.is_plain = self.log.inflated_bytes, block.is_plain
-        self.member_starts += [start + position for position, _ in block.members]
-        self.member_offsets += [offset for _, offset in block.members]
-        if block.suspect and self.suspect_from is None:
-            self.suspect_from = start
-        self.log.inflated_bytes += block.size
-
-    def _note_fault(self, offset: int, problem: str) -> None:
-        self.suspect_from = None
-        last = self.log.damage[-1] if self.log.damage else None
-        if last and last.offset == offset:
-            self.log.damage[-1] = dataclasses.replace(last, problem=f"{last.problem}; {problem}")
-        else:
-            self._note_damage(offset, problem)
-
-    def _note_damage(self, offset: int, problem: str) -> None:
-        self.log.damaged_places += 1
-        if len(self.log.damage) < MAX_LISTED_DAMAGE:
-            self.log.damage.append(Damage(offset, problem))
-
-    def _drain(self, pieces: list[bytes], final: bool) -> Iterator[Records]:
-        self.buffer = b"".join([self.buffer, *pieces])
-        data = as_array(self.buffer)
-        at = len(codecs.BOM_UTF8) if self.base == 0 and self.buffer.startswith(codecs.BOM_UTF8) else 0
-        while True:
-            if self.gap:
-                at, closed = self._cross_gap(self.gap, at, final)
-                if not closed:
-                    break
-                yield from self._close_gap(self.gap, self.base + at, at == len(self.buffer))
-            count, at, code = framing.frame_records(data, at, final, self.max_bytes, self.rows)
-            stop, row = Stop(code), self.rows[count]
-            if stop == Stop.NESTED and self._only_quotes_headers(row):
-                count, at, stop = count + 1, int(row[END]), Stop.WHOLE
-            if count and (rows := self._usable(self.rows[:count])).size:
-                yield self._records(rows)
-            if stop == Stop.NEEDS_MORE:
-                break
-            if stop != Stop.WHOLE:
-                at = self._open_gap(stop, row, at)
-        self.buffer, self.base = self.buffer[at:], self.base + at
-        passed = max(0, bisect.bisect_right(self.member_starts, self.base) - 1)
-        del self.member_starts[:passed], self.member_offsets[:passed]
-
-    def _usable(self, rows: Ints) -> Ints:
-        """Counts the framed records, and returns those that are pages."""
-        first, self.records_seen = self.records_seen + 1, self.records_seen + len(rows)
-        usable: Mask = rows[:, IS_TEXT] == 1
-        for row in rows[~usable]:
-            self._count_other(row)
-        doubtful = rows[:, URL + 1] - rows[:, URL] <= _SHORTEST_URL
-        if self.suspect_from is not None:
-            doubtful |= self.base + rows[:, END] > self.suspect_from
-        for i in np.flatnonzero(usable & doubtful).tolist():
-            if problem := self._problem(rows[i]):
-                self._note_damage(self._offset_of(rows[i, START]), f"record {first + i:,} {problem}")
-                usable[i] = False
-        self.log.text_records += int(usable.sum())
-        return rows[usable]
-
-    def _problem(self, row: Ints) -> str | None:
-        if not self._field(row, URL).strip().strip("<>"):
-            return "has no URL"
-        if self.suspect_from is None or self.base + row[END] <= self.suspect_from:
-            return None
-        # If the member holds nothing else, the fault is in this record, perhaps in its header.
-        if self.base + row[START] == self.suspect_from and not RECORD_START.search(self.buffer, row[END]):
-            return "cannot be trusted"
-        return "does not match its digest" if self._digest_agrees(row) is False else None
-
-    def _only_quotes_headers(self, row: Ints) -> bool:
-        agrees = self._digest_agrees(row)
-        if agrees is not None or self.is_plain:
-            return agrees is not False
-        # A header that begins a compressed member is a record of its own.
-        first, last = (
-            bisect.bisect_left(self.member_starts, self.base + row[column]) for column in (BODY, END)
-        )
-        return not any(
-            RECORD_START.match(self.buffer, at - self.base) for at in self.member_starts[first:last]
-        )
-
-    def _digest_agrees(self, row: Ints) -> bool | None:
-        algorithm, _, stated = self._field(row, DIGEST).lower().partition(":")
-        if algorithm not in ("sha1", "sha256", "md5"):
-            return None
-        actual = hashlib.new(algorithm, memoryview(self.buffer)[row[BODY] : row[END]]).digest()
-        return stated.rstrip("=") in (actual.hex(), base64.b32encode(actual).decode().lower().rstrip("="))
-
-    def _count_other(self, row: Ints) -> None:
-        kind = self._field(row, TYPE).lower()
-        self.log.other_records[kind if kind in _TYPES else "unknown"] += 1
-
-    def _open_gap(self, stop: Stop, row: Ints, at: int) -> int:
-        self.gap = gap = _Gap(stop, self._offset_of(at))
-        self.records_seen += stop != Stop.NO_HEADER
-        if stop in (Stop.NO_HEADER, Stop.BAD_HEADER):
-            return at + 1
-        gap.body = gap.filled = self.base + int(row[BODY])
-        gap.length, gap.is_text = int(row[END] - row[BODY]), bool(row[IS_TEXT])
-        # Converting a file to LF line ends shortens its warcinfo, and no page.
-        gap.is_harmless = self._field(row, TYPE) == "warcinfo" and self.buffer[row[BODY] - 2] != CR
-        first_line = self.buffer[row[BODY] : min(row[END], row[BODY] + 4096)].partition(b"\n")
-        gap.has_crlf_text = gap.is_text and first_line[0].endswith(b"\r") and bool(first_line[2].strip())
-        if gap.is_text and stop == Stop.OVERSIZE:
-            gap.oversize = self._records(row[None].copy(), oversize=True)
-        elif not gap.is_text:
-            self._count_other(row)
-        return int(row[BODY])
-
-    def _cross_gap(self, gap: _Gap, at: int, final: bool) -> tuple[int, bool]:
-        """Moves on to the next header, and says whether the gap ends there."""
-        match = RECORD_START.search(self.buffer, at)
-        held_back = 0 if final else framing.VERSION_BYTES
-        end = match.start() if match else max(at, len(self.buffer) - held_back)
-        if filled := len(self.buffer[at:end].rstrip()):
-            gap.filled = self.base + at + filled
-        return end, bool(match) or final
-
-    def _close_gap(self, gap: _Gap, end: int, at_end: bool) -> Iterator[Records]:
-        self.gap = None
-        record = f"record {self.records_seen:,}"
-        if gap.stop == Stop.NO_HEADER:
-            self._note_damage(gap.offset, "bytes that belong to no record")
-        elif gap.stop == Stop.BAD_HEADER:
-            self._note_damage(gap.offset, f"{record} has a broken header")
-        elif gap.stop == Stop.OVERSIZE and gap.filled <= gap.body + gap.length <= end:
-            if gap.oversize:
-                self.log.text_records += 1
-                yield gap.oversize
-        elif at_end and end - gap.body < gap.length:
-            self._note_damage(
-                gap.offset, f"ends inside {record} ({end - gap.body:,} of {gap.length:,} bytes)"
-            )
-        elif not gap.is_harmless:
-            sizes = f"{gap.filled - gap.body:,} bytes where its header says {gap.length:,}"
-            was_converted = gap.has_crlf_text and gap.filled - gap.body > gap.length
-            cause = ", as if its line ends had been converted to CRLF" if was_converted else ""
-            self._note_damage(gap.offset, f"{record} holds {sizes}{cause}")
-
-    def _offset_of(self, at: int) -> int:
-        if self.is_plain:
-            return self.base + int(at)
-        return self.member_offsets[bisect.bisect_right(self.member_starts, self.base + at) - 1]
-
-    def _field(self, row: Ints, column: int) -> str:
-        return self.buffer[row[column] : row[column + 1]].decode(errors="replace")
-
-    def _records(self, rows: Ints, oversize: bool = False) -> Records:
-        def values(column: int) -> list[str]:
-            buffer, spans = self.buffer, rows[:, column : column + 2].tolist()
-            return (
-                b"\n".join([buffer[start:end] for start, end in spans]).decode(errors="replace").split("\n")
-            )
-
-        member_starts, starts = np.array(self.member_starts), self.base + rows[:, START]
-        members = np.searchsorted(member_starts, starts, "right") - 1
-        return Records(
-            bodies=Texts(
-                as_array(self.buffer), rows[:, BODY].copy(), rows[:, BODY if oversize else END].copy()
-            ),
-            urls=[
-                url[1:-1] if url[:1] == "<" and url[-1] == ">" else url for url in map(str.strip, values(URL))
-            ],
-            dates=values(DATE),
-            record_ids=values(RECORD_ID),
-            offsets=np.array(self.member_offsets)[members],
-            skips=starts - member_starts[members],
-            oversize=np.full(len(rows), oversize),
-        )
+def pack(bodies: list[bytes]) -> Texts:
+    return Texts.packed(as_array(b"".join(bodies)), np.cumsum([0, *map(len, bodies)], dtype=np.int64))

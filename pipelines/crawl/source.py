@@ -5,10 +5,10 @@ from typing import BinaryIO
 
 from ..errors import UsageError
 from ..storage import RemoteFolder, scheme_of
-from .compression import looks_like_archive
+from .formats import Format, format_of
 
-# For a file whose server was not asked: about what Common Crawl's WET files weigh.
-USUAL_BYTES = 125 * 10**6
+# For a file whose server was not asked: about what Common Crawl's files weigh.
+USUAL_BYTES = {"wet": 125 * 10**6, "warc": 10**9}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,7 +23,8 @@ class Source:
 
     @property
     def weight(self) -> int:
-        return USUAL_BYTES if self.size is None else self.size
+        usual = USUAL_BYTES["warc" if self.name.endswith(".warc.gz") else "wet"]
+        return usual if self.size is None else self.size
 
     @property
     def is_on_web(self) -> bool:
@@ -32,14 +33,17 @@ class Source:
     def open(self) -> BinaryIO:
         return open_location(self.location)
 
-    def check_is_archive(self, file: BinaryIO) -> None:
+    def check_is_archive(self, file: BinaryIO) -> Format:
+        """Refuses a file that holds no pages in any form, and says which form it has."""
         if not file.read(1):
             raise UsageError(f"{self.location} is empty. Download it again, or leave it out.")
-        if not looks_like_archive(file):
+        if not (found := format_of(file)):
             raise UsageError(
-                f"{self.location} is no WET archive (plain, gzip or zstd): it has no WARC record. "
+                f"{self.location} is no WET archive, WARC archive, JSON Lines or Parquet file: "
+                "it begins with no WARC record, and with no line that is a JSON object in UTF-8. "
                 "Leave it out, with a glob such as '*.wet.gz' if it lies among the others."
             )
+        return found
 
 
 def open_location(location: str) -> BinaryIO:

@@ -130,7 +130,10 @@ class _Download(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = {io.SEEK_SET: offset, io.SEEK_CUR: self.position + offset}[whence]
+        # Parquet is read from its end, which a server may tell only by reaching it.
+        while whence == io.SEEK_END and self.size is None:
+            self._receive(2**20)
+        position = offset + {io.SEEK_SET: 0, io.SEEK_CUR: self.position, io.SEEK_END: self.size or 0}[whence]
         if position != self.position:
             self._hang_up()
         self.position = position

@@ -1,0 +1,117 @@
+"""The main text of an HTML page, by trafilatura, unless the page's shape would make that slow.
+
+Every limit is a count, so a page has the same fate on any machine.
+"""
+
+import logging
+import re
+import warnings
+
+from lxml import etree
+
+from ..fates import Fate
+
+with warnings.catch_warnings():
+    # Its downloader, which is never used here, warns of missing proxy support.
+    warnings.simplefilter("ignore")
+    import trafilatura
+    from trafilatura.utils import line_processing, repair_faulty_html, trim
+
+# The parser silently drops the rest of a page at a depth of 256.
+MAX_DEPTH = 250
+MAX_ELEMENTS = 50_000
+# Spans and short rows are filled up with empty cells.
+MAX_TABLE_CELLS = 200_000
+# Building an element takes time by the square of its attributes.
+MAX_ATTRIBUTES = 500
+# Several passes visit each element once for each of its ancestors.
+MAX_SUM_OF_DEPTHS = 2_000_000
+# Removing an element copies the text that has gathered before it.
+MAX_ELEMENTS_TIMES_CHARS = 10**10
+# From each of these in JSON-LD, trafilatura may search to the end of the script.
+MAX_TYPE_LISTS = 500
+_TYPE_LIST = re.compile(r'"@type"\s*:\s*\[')
+# trafilatura widens no cell or row further.
+_MAX_SPAN = 100
+
+# It logs each page that gives no text, and Beam would pass that on.
+logging.getLogger("trafilatura").setLevel(logging.CRITICAL)
+
+
+def main_text(html: str) -> str | Fate:
+    try:
+        _check_shape(html)
+        # `extract` would go on to normalize Unicode, in time by the square of a run of accents.
+        document = trafilatura.bare_extraction(html, include_comments=False)
+    except (_TooComplex, RecursionError):
+        return Fate.HTML_TOO_COMPLEX
+    except etree.LxmlError:
+        return Fate.UNREADABLE_BODY
+    finally:
+        # Each would hold on to a thousand texts of any size.
+        trim.cache_clear()
+        line_processing.cache_clear()
+    return getattr(document, "text", None) or ""
+
+
+class _TooComplex(Exception):
+    pass
+
+
+def _check_shape(html: str) -> None:
+    # The repair changes what is a tag, so it is the repaired page that must be measured.
+    html = repair_faulty_html(html, html[:50].lower())
+    if len(_TYPE_LIST.findall(html)) > MAX_TYPE_LISTS:
+        raise _TooComplex
+    parser = etree.HTMLParser(target=_Shape(), encoding="utf-8")
+    etree.fromstring(html.encode(errors="replace") or b" ", parser)
+
+
+class _Shape:
+    """Follows the parser through a page without building a tree, and stops it at the first limit."""
+
+    def __init__(self) -> None:
+        self.elements = self.depth = self.depths = self.chars = self.cells = 0
+        self.is_code = False
+        # For each open table: its rows, the cells of the last, and of the widest.
+        self.tables: list[list[int]] = []
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        self.is_code = tag in ("script", "style")
+        self.elements += 1
+        self.depth += 1
+        self.depths += self.depth
+        if tag == "table":
+            self.tables.append([0, 0, 0])
+        elif tag == "tr" and self.tables:
+            self.tables[-1][:2] = self.tables[-1][0] + 1, 0
+        elif tag in ("td", "th") and self.tables:
+            table, width = self.tables[-1], _span(attributes, "colspan")
+            table[1] += width
+            table[2] = max(table[1:])
+            self.cells += width * _span(attributes, "rowspan") - 1
+        if self.depth > MAX_DEPTH or self.elements > MAX_ELEMENTS or len(attributes) > MAX_ATTRIBUTES:
+            raise _TooComplex
+
+    def data(self, text: str) -> None:
+        if not self.is_code:
+            self.chars += len(text)
+
+    def end(self, tag: str) -> None:
+        self.depth, self.is_code = self.depth - 1, False
+        if tag == "table" and self.tables:
+            rows, _, widest = self.tables.pop()
+            self.cells += rows * min(widest, _MAX_SPAN)
+
+    def close(self) -> None:
+        if (
+            self.cells > MAX_TABLE_CELLS
+            or self.depths > MAX_SUM_OF_DEPTHS
+            or self.elements * self.chars > MAX_ELEMENTS_TIMES_CHARS
+        ):
+            raise _TooComplex
+
+
+def _span(attributes: dict[str, str], name: str) -> int:
+    digits = attributes.get(name, "")
+    return int(min(max(float(digits), 1), _MAX_SPAN)) if digits.isdecimal() else 1

@@ -1,0 +1,77 @@
+"""From a stored HTTP response to its HTML, or to the reason that it has none."""
+
+import io
+import re
+
+import urllib3
+from w3lib.encoding import html_to_unicode
+from warcio.bufferedreaders import ChunkedDataReader
+from warcio.statusandheaders import StatusAndHeadersParser, StatusAndHeadersParserException
+
+from ..fates import Fate
+from .main_text import main_text
+
+# Where Common Crawl cuts a payload off.
+MAX_HTML_BYTES = 5 * 2**20
+MAX_HEAD_BYTES = 2**18
+_HTML_TYPE = re.compile(r"\b(text/html|application/xhtml\+xml)\b", re.IGNORECASE)
+_MARKUP = re.compile(rb"(\xef\xbb\xbf)?[ \t\r\n]*<")
+_HTML_END = re.compile(rb"</html\s*>", re.IGNORECASE)
+
+# Without its decoders urllib3 passes such bodies on as they are, and a corpus would depend on the machine.
+if not {"br", "zstd"} <= {*urllib3.HTTPResponse.CONTENT_DECODERS}:
+    raise ImportError(name="urllib3[brotli,zstd]")
+
+
+def text_of_response(response: bytes, url: str, is_truncated: bool) -> tuple[bytes, Fate]:
+    html = _html_of(response, url, is_truncated)
+    text = html if isinstance(html, Fate) else main_text(html)
+    return (b"", text) if isinstance(text, Fate) else (text.encode(errors="replace"), Fate.KEPT)
+
+
+def _html_of(response: bytes, url: str, is_truncated: bool) -> str | Fate:
+    head = io.BytesIO(response[:MAX_HEAD_BYTES])
+    try:
+        parsed = StatusAndHeadersParser(["HTTP/"]).parse(head)
+    except (StatusAndHeadersParserException, EOFError):
+        # Some crawlers store DNS and FTP answers as responses too.
+        return Fate.UNREADABLE_BODY if url.lower().startswith("http") else Fate.NOT_HTML
+    status = "".join(response[: head.tell()].decode("latin-1").split(maxsplit=2)[1:2])
+    if not status.isdecimal() or head.tell() == MAX_HEAD_BYTES:
+        return Fate.UNREADABLE_BODY
+    if not status.startswith("2"):
+        return Fate.HTTP_ERROR
+    # Of a repeated header the last counts, as in a browser.
+    headers = {name.lower(): value for name, value in parsed.headers}
+    media_type = headers.get("content-type", "")
+    if media_type and not _HTML_TYPE.search(media_type):
+        return Fate.NOT_HTML
+
+    body = _decoded(response[head.tell() :], headers)
+    # Crawls of 2014 mark whole pages as truncated.
+    if (is_truncated or status == "206") and (isinstance(body, Fate) or not _HTML_END.search(body[-1024:])):
+        return Fate.TRUNCATED
+    if isinstance(body, Fate):
+        return body
+    if body and not media_type and not _MARKUP.match(body):
+        return Fate.NOT_HTML
+    return html_to_unicode(media_type, body)[1]
+
+
+def _decoded(body: bytes, headers: dict[str, str]) -> bytes | Fate:
+    if len(body) > MAX_HTML_BYTES:
+        return Fate.HTML_TOO_COMPLEX
+    if "chunked" in headers.get("transfer-encoding", "").lower():
+        body = ChunkedDataReader(io.BytesIO(body)).read()
+    # Common Crawl stores bodies decoded, and its older crawls keep the headers that say otherwise.
+    if "content-encoding" not in headers or _MARKUP.match(body):
+        return body
+    coding, decoded = {"content-encoding": headers["content-encoding"]}, bytearray()
+    try:
+        for piece in urllib3.HTTPResponse(io.BytesIO(body), coding, preload_content=False).stream(2**14):
+            decoded += piece
+            if len(decoded) > MAX_HTML_BYTES:
+                return Fate.HTML_TOO_COMPLEX
+    except urllib3.exceptions.HTTPError:
+        return Fate.UNREADABLE_BODY
+    return bytes(decoded)
