@@ -4,10 +4,9 @@ Every limit is a count, so a page has the same fate on any machine.
 """
 
 import logging
-import re
 import warnings
 
-from lxml import etree
+from lxml import etree  # type: ignore[import-untyped, unused-ignore]
 
 from ..fates import Fate
 
@@ -24,13 +23,14 @@ MAX_ELEMENTS = 50_000
 MAX_TABLE_CELLS = 200_000
 # Building an element takes time by the square of its attributes.
 MAX_ATTRIBUTES = 500
+# Each costs about 600 bytes, in the several copies of the tree.
+MAX_PAGE_ATTRIBUTES = 250_000
 # Several passes visit each element once for each of its ancestors.
 MAX_SUM_OF_DEPTHS = 2_000_000
 # Removing an element copies the text that has gathered before it.
 MAX_ELEMENTS_TIMES_CHARS = 10**10
-# From each of these in JSON-LD, trafilatura may search to the end of the script.
-MAX_TYPE_LISTS = 500
-_TYPE_LIST = re.compile(r'"@type"\s*:\s*\[')
+# trafilatura looks for text in embedded JSON, and parses the markup in it, unseen by the limits above.
+MAX_JSON_CHARS = 2**18
 # trafilatura widens no cell or row further.
 _MAX_SPAN = 100
 
@@ -61,8 +61,6 @@ class _TooComplex(Exception):
 def _check_shape(html: str) -> None:
     # The repair changes what is a tag, so it is the repaired page that must be measured.
     html = repair_faulty_html(html, html[:50].lower())
-    if len(_TYPE_LIST.findall(html)) > MAX_TYPE_LISTS:
-        raise _TooComplex
     parser = etree.HTMLParser(target=_Shape(), encoding="utf-8")
     etree.fromstring(html.encode(errors="replace") or b" ", parser)
 
@@ -71,17 +69,22 @@ class _Shape:
     """Follows the parser through a page without building a tree, and stops it at the first limit."""
 
     def __init__(self) -> None:
-        self.elements = self.depth = self.depths = self.chars = self.cells = 0
-        self.is_code = False
+        self.elements = self.attributes = self.depth = self.depths = self.chars = self.cells = 0
+        self.json_chars, self.is_code, self.is_json = 0, False, False
         # For each open table: its rows, the cells of the last, and of the widest.
         self.tables: list[list[int]] = []
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
-        self.is_code = tag in ("script", "style")
         self.elements += 1
+        self.attributes += len(attributes)
         self.depth += 1
         self.depths += self.depth
-        if tag == "table":
+        if tag == "div":
+            # Where Discourse forums keep their posts.
+            self.json_chars += len(attributes.get("data-preloaded", "")) if attributes else 0
+        elif tag in ("script", "style"):
+            self.is_code, self.is_json = True, attributes.get("type") == "application/ld+json"
+        elif tag == "table":
             self.tables.append([0, 0, 0])
         elif tag == "tr" and self.tables:
             self.tables[-1][:2] = self.tables[-1][0] + 1, 0
@@ -96,6 +99,8 @@ class _Shape:
     def data(self, text: str) -> None:
         if not self.is_code:
             self.chars += len(text)
+        elif self.is_json:
+            self.json_chars += len(text)
 
     def end(self, tag: str) -> None:
         self.depth, self.is_code = self.depth - 1, False
@@ -106,6 +111,8 @@ class _Shape:
     def close(self) -> None:
         if (
             self.cells > MAX_TABLE_CELLS
+            or self.attributes > MAX_PAGE_ATTRIBUTES
+            or self.json_chars > MAX_JSON_CHARS
             or self.depths > MAX_SUM_OF_DEPTHS
             or self.elements * self.chars > MAX_ELEMENTS_TIMES_CHARS
         ):

@@ -27,6 +27,9 @@ class _Input(io.RawIOBase):
     def __init__(self, file: BinaryIO, location: str) -> None:
         self.file, self.location = file, location
 
+    def readable(self) -> bool:
+        return True
+
     def read(self, size: int = -1) -> bytes:
         with as_build_errors(self.location):
             return self.file.read(size)
