@@ -31,7 +31,7 @@ TEXT = (SENTENCE * 5).strip()
 
 def html(text=TEXT, head=""):
     article = "".join(f"<p>{line}</p>" for line in text.split("\n"))
-    return f"<html><head>{head}</head><body><nav><a href=/>Menu</a></nav><article>{article}</article></body></html>"
+    return f"<html><head>{head}</head><body><nav>Menu</nav><article>{article}</article></body></html>"
 
 
 PAGE = html().encode()

@@ -28,7 +28,7 @@ MAX_PAGE_ATTRIBUTES = 250_000
 # Several passes visit each element once for each of its ancestors.
 MAX_SUM_OF_DEPTHS = 2_000_000
 # Removing an element copies the text that has gathered before it.
-MAX_ELEMENTS_TIMES_CHARS = 10**10
+MAX_ELEMENTS_TIMES_BYTES = 5 * 10**9
 # trafilatura looks for text in embedded JSON, and parses the markup in it, unseen by the limits above.
 MAX_JSON_CHARS = 2**18
 # trafilatura widens no cell or row further.
@@ -69,7 +69,7 @@ class _Shape:
     """Follows the parser through a page without building a tree, and stops it at the first limit."""
 
     def __init__(self) -> None:
-        self.elements = self.attributes = self.depth = self.depths = self.chars = self.cells = 0
+        self.elements = self.attributes = self.depth = self.depths = self.bytes = self.cells = 0
         self.json_chars, self.is_code, self.is_json = 0, False, False
         # For each open table: its rows, the cells of the last, and of the widest.
         self.tables: list[list[int]] = []
@@ -98,7 +98,7 @@ class _Shape:
 
     def data(self, text: str) -> None:
         if not self.is_code:
-            self.chars += len(text)
+            self.bytes += len(text.encode())
         elif self.is_json:
             self.json_chars += len(text)
 
@@ -114,7 +114,7 @@ class _Shape:
             or self.attributes > MAX_PAGE_ATTRIBUTES
             or self.json_chars > MAX_JSON_CHARS
             or self.depths > MAX_SUM_OF_DEPTHS
-            or self.elements * self.chars > MAX_ELEMENTS_TIMES_CHARS
+            or self.elements * self.bytes > MAX_ELEMENTS_TIMES_BYTES
         ):
             raise _TooComplex
 
