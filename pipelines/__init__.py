@@ -1,4 +1,4 @@
-"""Builds C4 from Common Crawl's WET files."""
+"""Builds C4 from Common Crawl."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

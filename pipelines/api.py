@@ -21,6 +21,7 @@ def build_corpus(
     base_url: PathLike | None = None,
     max_files: int | None = None,
     sample: float | None = None,
+    source: str = "wet",
     runner: Spark | None = None,
     workers: int | None = None,
     work: PathLike | None = None,
@@ -39,7 +40,7 @@ def build_corpus(
         raise UsageError(f"There must be at least one worker, not {workers}.")
     settings = Settings.of(output, work, load_recipe(recipe), overwrite, keep_work, keep_rejected)
     with as_build_errors(f"{settings.output} or {settings.work}"):
-        sources = settings.find_sources(Inputs.of(inputs, base_url, max_files, sample))
+        sources = settings.find_sources(Inputs.of(inputs, base_url, max_files, sample, source))
         with claim_folders(settings), contextlib.closing(Display(progress)) as display:
             if runner:
                 run_on_spark(sources, settings, runner, workers, display)

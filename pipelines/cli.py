@@ -10,7 +10,6 @@ from typing import Any, NoReturn
 from . import commands, package
 from .audit import commands as audit
 from .errors import BuildError, UsageError
-from .recipe import SUMMARIES
 from .runners.quiet import do_without_beams_connectors
 from .terminal import say
 
@@ -34,6 +33,7 @@ def _add_choice(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="+", metavar="INPUT", help="a file, folder, glob, URL, crawl id or wet.paths.gz")
     add("--base-url", metavar="URL", help="where crawls lie (default: Common Crawl's web server)")
+    add("--source", choices=("wet", "warc"), type=str.lower, default="wet", help="which files of a crawl")
     add("--max-files", type=int, metavar="N", help="take only the first N files by name")
     add("--sample", type=float, metavar="FRACTION", help="take this share of the files, always the same ones")
 
@@ -47,8 +47,9 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
 def _add_job(parser: argparse.ArgumentParser) -> None:
     _add_choice(parser)
     add = parser.add_argument
-    add("--recipe", default="c4", help=f"{', '.join(SUMMARIES)} or a TOML file (default: c4)")
+    add("--recipe", default="c4", help="one of `c4forge recipes`, or a TOML file (default: c4)")
     _add_settings(parser)
+    add("--text-field", metavar="NAME", help="the column with the text, in JSON Lines and Parquet")
     add(
         "--runner",
         choices=("local", "spark", "dataflow"),
@@ -130,7 +131,7 @@ def _add_audits(command: Callable[..., argparse.ArgumentParser]) -> None:
 
 
 def make_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="c4forge", description="Builds C4 from Common Crawl's WET files.")
+    parser = _Parser(prog="c4forge", description="Builds C4 from Common Crawl.")
     parser.add_argument("--version", action=_PrintVersion, nargs=0, help="print the version and exit")
     choices = parser.add_subparsers(required=True, metavar="COMMAND")
 

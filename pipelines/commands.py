@@ -135,8 +135,14 @@ def sample(args: argparse.Namespace) -> int:
 
 
 def _recipe(args: argparse.Namespace) -> Recipe:
-    return load_recipe(args.recipe or "c4", **parse_settings(args.set))
+    column = {"text_field": args.text_field} if getattr(args, "text_field", None) else {}
+    return load_recipe(args.recipe or "c4", **parse_settings(args.set) | column)
 
 
 def _choice(args: argparse.Namespace) -> dict[str, Any]:
-    return {"base_url": args.base_url, "max_files": args.max_files, "sample": args.sample}
+    return {
+        "base_url": args.base_url,
+        "max_files": args.max_files,
+        "sample": args.sample,
+        "source": args.source,
+    }

@@ -81,6 +81,7 @@ class BuildCorpus(beam.PTransform):
         recipe: RecipeLike = "c4",
         *,
         base_url: PathLike | None = None,
+        source: str = "wet",
         work: PathLike | None = None,
         overwrite: bool = False,
         keep_work: bool = False,
@@ -89,13 +90,14 @@ class BuildCorpus(beam.PTransform):
     ) -> None:
         super().__init__()
         self.settings = Settings.of(output, work, load_recipe(recipe), overwrite, keep_work, keep_rejected)
-        self.base_url, self.allow_damaged = base_url, allow_damaged
+        self.base_url, self.source, self.allow_damaged = base_url, source, allow_damaged
 
     def expand(self, paths: beam.PCollection) -> beam.PCollection:
         tasks = (
             paths
             | "ListPaths" >> beam.combiners.ToList()
-            | "Launch" >> beam.Map(_launch, self.settings, self.base_url).with_output_types(Message)
+            | "Launch"
+            >> beam.Map(_launch, self.settings, self.base_url, self.source).with_output_types(Message)
             | "ListFiles" >> stage("enlist")
         )
         shards = build_from_tasks(tasks, self.settings.recipe) | "ShardRecords" >> beam.MapTuple(
@@ -106,8 +108,10 @@ class BuildCorpus(beam.PTransform):
         return shards | "RefuseDamage" >> beam.ParDo(_RefuseDamage(self.settings)).with_output_types(Shard)
 
 
-def _launch(paths: list[Any], settings: Settings, base_url: Any) -> Message:
-    return 0, pickle.dumps(Launch(settings, min_partitions=16, inputs=Inputs.of(paths, base_url)))
+def _launch(paths: list[Any], settings: Settings, base_url: Any, source: str) -> Message:
+    return 0, pickle.dumps(
+        Launch(settings, min_partitions=16, inputs=Inputs.of(paths, base_url, source=source))
+    )
 
 
 def _shard_record(_key: int, message: bytes) -> Shard:

@@ -31,12 +31,13 @@ def mirror_crawl(
     base_url: PathLike | None = None,
     max_files: int | None = None,
     sample: float | None = None,
+    source: str = "wet",
     progress: bool = False,
 ) -> Mirrored:
     """Copies the files that are not there yet. Afterwards `output` serves as a `base_url`."""
     target = folder_at(output)
     with as_build_errors(target), claim(target), contextlib.closing(Display(progress)) as display:
-        sources = look_up(Inputs.of(inputs, base_url, max_files, sample).list_files())
+        sources = look_up(Inputs.of(inputs, base_url, max_files, sample, source).list_files())
         paths = {source.listed_as or source.name: source for source in sources}
         if len(paths) < len(sources):
             raise UsageError("Two inputs have the same name, and would be copied to the same place.")
@@ -72,7 +73,7 @@ def _write_lists(target: Folder, paths: list[str]) -> None:
     crawls = collections.defaultdict(set)
     for path in paths:
         if match := re.match(r"crawl-data/(CC-MAIN-[\d-]+)/", path):
-            crawls[list_of_crawl(match[1])].add(path)
+            crawls[list_of_crawl(match[1], "warc" if path.endswith(".warc.gz") else "wet")].add(path)
     for name, listed in crawls.items():
         if target.size(name):
             listed.update(read_list(f"{target}/{name}"))

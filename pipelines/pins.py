@@ -1,9 +1,11 @@
 """Checks the files and modules that a recipe names, and notes what they hold, so that a change is noticed."""
 
 import collections
+import contextlib
 import dataclasses
 import hashlib
 import io
+from importlib import metadata
 from typing import cast
 
 from . import package
@@ -52,6 +54,11 @@ def pin(recipe: Recipe) -> Recipe:
         collections.deque(read_passages(location), 0)
     if recipe.languages:
         require_cld3()
+    # Another version of one of these may give another text or verdict.
+    libraries = ["trafilatura", "lxml", "w3lib", *["cld3-py"] * bool(recipe.languages)]
+    for library in libraries + ["tldextract"] * bool(recipe.allow_domains or recipe.block_domains):
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            digests[f"version:{library}"] = metadata.version(library)
     shipped, code_digests = gather_modules(recipe)
     pinned = dataclasses.replace(recipe, pins=Pins(tuple((digests | code_digests).items()), shipped))
     for listed in (pinned.block_domains, pinned.allow_domains):

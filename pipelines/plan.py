@@ -52,6 +52,7 @@ def plan_build(
     base_url: PathLike | None = None,
     max_files: int | None = None,
     sample: float | None = None,
+    source: str = "wet",
     runner: str = "local",
     workers: int | None = None,
     prices: PathLike | None = None,
@@ -61,7 +62,7 @@ def plan_build(
     if workers is not None and workers < 1:
         raise UsageError(f"There must be at least one worker, not {workers}.")
     with as_build_errors("the temporary folder"):
-        sources = look_up(Inputs.of(inputs, base_url, max_files, sample).list_files())
+        sources = look_up(Inputs.of(inputs, base_url, max_files, sample, source).list_files())
         mean = max(1, sum(source.weight for source in sources) / len(sources))
         count = min(len(sources), max(SAMPLED_FILES, min(300, math.ceil(SAMPLED_BYTES / mean))))
         warm_up(loaded.changed({"allow_urls": [], "allow_domains": []}))

@@ -15,6 +15,7 @@ import zstandard
 from crawls import COMMAND, documents, members, prose, random_records, record, shard_bytes, write_wet
 
 from c4forge.pipelines import DamageError, Manifest, build_corpus, load_recipe
+from c4forge.pipelines.recipe import RECIPES
 from c4forge.pipelines.runners import memory
 
 TEXT = prose(random.Random(5), 9)
@@ -249,7 +250,7 @@ def test_datasets_pyarrow_and_duckdb_read_the_corpus(sample, tmp_path, one_in):
 
 
 def test_recipes_lists_and_prints(run, tmp_path):
-    assert [line.split()[0] for line in run("recipes")[1].splitlines()] == ["c4", "tfds-en"]
+    assert [line.split()[0] for line in run("recipes")[1].splitlines()] == list(RECIPES)
     printed = run("recipes", "tfds-en")[1]
     assert tomllib.loads(printed)["min_words_per_line"] == 5
     (tmp_path / "mine.toml").write_text(printed)

@@ -16,7 +16,7 @@ from ..dedup.repeats import cut_runs, runs_at
 from ..errors import BuildError, UsageError
 from ..fates import Fate
 from ..languages import LANGUAGES
-from ..reasons import reasons_of, steps_of
+from ..reasons import OF_RESPONSES, reasons_of, steps_of
 from ..recipe import Recipe
 from ..rules.filters import describe, filter_pages, mask
 from ..rules.urls import is_validation, normalize_urls
@@ -95,7 +95,7 @@ class Explainer:
             capture.shard = self._shard(place, compared_url, "" if detail is None else LANGUAGES[detail])
         capture.replaced_by = self.page(cuts.winner) if cuts.winner else None
         texts: list[str | None] = [None] * len(cuts.repeats)
-        if record and fate not in (Fate.OVERSIZE_RECORD, Fate.NO_DATE, Fate.OLDER_CAPTURE):
+        if record and fate not in (Fate.OVERSIZE_RECORD, Fate.NO_DATE, Fate.OLDER_CAPTURE, *OF_RESPONSES):
             judged, positions = self.judge(place, record), np.array(list(cuts.repeats), np.int64)
             rest = Texts.of([judged.cleaned])
             capture.lines, texts = judged.lines, [*masked(runs_at(rest, positions, self.recipe), self.recipe)]

@@ -40,6 +40,6 @@ def _load_extractor(location: str) -> Callable[[bytes, str, bool], tuple[bytes, 
     except ImportError as error:
         raise UsageError(
             f"{location} holds raw HTML, and {error.name or error} is missing to turn it into text. "
-            "Install the `html` extra: pip install 'c4forge[html]'."
+            "Install c4forge with its `html` extra."
         ) from None
     return text_of_response

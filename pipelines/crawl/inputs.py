@@ -12,7 +12,7 @@ from multiprocessing.pool import ThreadPool
 from typing import cast
 
 from ..errors import UsageError
-from ..storage import STORES, FileFacts, RemoteFolder, check_url, scheme_of
+from ..storage import STORES, FileFacts, RemoteFolder, absolute, check_url, scheme_of
 from .folders import local_files, stored_files
 from .lists import WEB_SERVER, base_of, is_crawl_id, is_list, list_of_crawl, listed_sources
 from .source import Source
@@ -61,7 +61,7 @@ class Inputs:
             raise UsageError(f"--sample takes a fraction above 0 and up to 1, such as 0.01, not {sample}.")
         for url in filter(scheme_of, (*arguments, base)):
             check_url(url, ("https", "http", *STORES))
-        return Inputs(arguments, _absolute(base).rstrip("/") if base else None, max_files, sample, source)
+        return Inputs(arguments, absolute(base).rstrip("/") if base else None, max_files, sample, source)
 
     def list_files(self, skip: Collection[str] = ()) -> list[Source]:
         """The chosen files by name. Of those in a list or on the web, nothing is known yet but the place."""
@@ -93,7 +93,7 @@ class Inputs:
             base = self.base_url or WEB_SERVER
             return listed_sources(f"{base}/{list_of_crawl(argument, self.source)}", base)
         if is_list(argument):
-            return listed_sources(_absolute(argument), self.base_url or base_of(_absolute(argument)))
+            return listed_sources(absolute(argument), self.base_url or base_of(absolute(argument)))
         if scheme_of(argument) in STORES:
             return stored_files(argument, skip)
         return (
@@ -134,10 +134,6 @@ def look_up(sources: list[Source]) -> list[Source]:
         return [complete(source) for source in sources]
     with ThreadPool(4) as threads:
         return list(threads.imap(complete, sources))
-
-
-def _absolute(location: str) -> str:
-    return location if scheme_of(location) else os.path.abspath(os.path.expanduser(location))
 
 
 def _once_each(sources: list[Source]) -> list[Source]:

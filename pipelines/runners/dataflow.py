@@ -53,6 +53,7 @@ def submit_to_dataflow(
     base_url: PathLike | None = None,
     max_files: int | None = None,
     sample: float | None = None,
+    source: str = "wet",
     work: PathLike | None = None,
     keep_work: bool = False,
     keep_rejected: float = 0,
@@ -60,7 +61,7 @@ def submit_to_dataflow(
 ) -> DataflowJob:
     """Submits a build and returns at once. With `--dry_run=true` among the flags, it contacts nothing."""
     loaded = read_config(config)
-    given: dict[str, Any] = {"base_url": base_url, "max_files": max_files, "sample": sample}
+    given: dict[str, Any] = {"base_url": base_url, "max_files": max_files, "sample": sample, "source": source}
     chosen = Inputs.of(
         inputs, **loaded.build | {name: value for name, value in given.items() if value is not None}
     )

@@ -22,7 +22,7 @@ def write_own_wheel(folder: Path) -> Path:
         if path.is_file() and "__pycache__" not in path.parts
     }
     needed = [
-        re.split(r"[^\w.-]", line)[0]
+        re.split(r"[^\w.,\[\]-]", line)[0]
         for line in metadata.requires("c4forge") or []
         if _FOR_WORKERS.search(line)
     ]
@@ -30,7 +30,7 @@ def write_own_wheel(folder: Path) -> Path:
     for name in needed:
         # An extra that is not installed here is not wanted there.
         with contextlib.suppress(metadata.PackageNotFoundError):
-            pins += f"Requires-Dist: {name}=={metadata.version(name)}\n"
+            pins += f"Requires-Dist: {name}=={metadata.version(name.partition('[')[0])}\n"
     info = f"c4forge-{version}.dist-info"
     files[f"{info}/METADATA"] = f"Metadata-Version: 2.1\nName: c4forge\nVersion: {version}\n{pins}".encode()
     files[f"{info}/WHEEL"] = (
