@@ -24,12 +24,12 @@ def test_the_commands_and_programs_run(tmp_path):
     }
     commands = [
         block
-        for page in ("README.md", "docs/recipes.md", "docs/auditing.md")
+        for page in ("README.md", "docs/recipes.md", "docs/auditing.md", "docs/c4-plus.md")
         for block in blocks(page, "sh")
         if "make " not in block
     ]
     programs = blocks("docs/corpus.md", "python") + blocks("docs/python.md", "python")
-    assert (len(commands), len(programs)) == (4, 3)
+    assert (len(commands), len(programs)) == (5, 3)
     for command in [
         *(["bash", "-ec", block] for block in commands),
         *([sys.executable, "-c", code] for code in programs),
