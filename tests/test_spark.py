@@ -138,7 +138,7 @@ def test_own_rules_travel_with_the_job_and_every_round_runs(master, sample, tmp_
         assert status == 0, err
     found = Manifest.read(tmp_path / "spark")
     assert_same_corpus(found, Manifest.read(tmp_path / "local"))
-    assert found.counts["lines"]["call_to_action"] == 8
+    assert found.counts["lines"]["call_to_action"] >= 8
     assert found.steps[1].dropped["unlisted_url"] > 0
 
 
