@@ -99,12 +99,12 @@ def _value(task: Task, column: str, value: Any) -> Any:
         return [_value(task, "text", item.get("text") if isinstance(item, dict) else item) for item in items]
     if isinstance(value, list | dict | bytes):
         raise ValueError(f"{column} is {str(value)[:60]}, not text. Choose another column with --columns")
-    return str(value)
+    return str(value).encode().decode()  # JSON can hold half a surrogate pair, which no tokenizer takes.
 
 
 def _label(task: Task, value: Any) -> float:
     text = str(value).strip()
-    number = float(text.replace(",", ".")) if re.fullmatch(r"\d+([.,]\d+)?", text) else -1
+    number = float(text.replace(",", ".")) if re.fullmatch(r"\d+([.,]\d+)?([eE][+-]?\d+)?", text) else -1
     if not task.labels:
         if 0 <= number <= 5:
             return number
@@ -159,8 +159,11 @@ def _pair(task: Task, paths: list[str], layouts: Layouts) -> list[tuple[str, Row
         or TABLE_SUFFIXES & {Path(p).suffix.lower() for p in paths}
     ):
         return []
-    sources, references = (_text(path, _bytes(path)).rstrip("\n").split("\n") for path in paths)
-    if None not in _match(re.split("[\t,;]", sources[0]), layouts).values():
+    sources, references = (_text(path, _bytes(path)).split("\n") for path in paths)
+    for side in (sources, references):
+        while side and not side[-1].strip():
+            side.pop()
+    if None not in _match(re.split("[\t,;]", "".join(sources[:1])), layouts).values():
         return []  # Spreadsheets save tables as .txt too.
     if len(sources) != len(references):
         raise UsageError(
@@ -181,7 +184,7 @@ def _rows(task: Task, path: str, layouts: Layouts) -> Rows:
             import pyarrow.parquet
 
             records = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content)).read().to_pylist()
-        elif re.match(r'\s*(\[\s*)?\{\s*"', text := _text(path, content)):
+        elif re.match(r'\s*(\[\s*)?\{\s*"', text := _text(path, content)) or ".json" in Path(path).suffix:
             records = _json_records(text)
         else:
             return _table(task, path, text, layouts)
@@ -236,7 +239,7 @@ def _header(task: Task, text: str, layouts: Layouts) -> tuple[int, str, list[str
         return sum(map(bool, _match(cells, layouts).values())), split and mark == "\t", split
 
     number, mark, cells = max(tried, key=fit)
-    if task.name == "cola" and len(cells) == 4 and cells[1].strip() in ("0", "1"):
+    if task.name == "cola" and len(cells) >= 4 and cells[1].strip()[:1].isdigit():
         return number - 1, mark, ["source", "label", "mark", "sentence"]
     return number, mark, cells
 
