@@ -18,12 +18,13 @@ import transformers
 from c4forge.model.config import SHAPES, Settings
 from c4forge.model.corpus import Corpus
 from c4forge.model.corruption import Spans
-from c4forge.model.data import Position, Streams
+from c4forge.model.data import Position, Streams, Text
 from c4forge.model.metrics import peak_flops
+from c4forge.model.objectives import Objective
 from c4forge.model.optimizers import OPTIMIZERS
 from c4forge.model.ranks import Ranks
 from c4forge.model.t5 import T5, training_flops
-from c4forge.model.train import Trainer
+from c4forge.model.trainer import Trainer
 from c4forge.model.weights import export_model, find_vocabulary
 
 
@@ -79,8 +80,8 @@ def time_models(settings: Settings, rounds: int) -> None:
 
 def time_loader(corpus: str, vocab: str) -> None:
     """Within the first epoch, so that no document is seen twice, and with the reading of its shards."""
-    spans = Spans.filling(512, 0.15, 3)
-    streams = Streams(Corpus.open(corpus), find_vocabulary(vocab), spans, count=1, batch_size=32, seed=0)
+    spans = Objective(Settings())
+    streams = Streams([], Text(Corpus.open(corpus), find_vocabulary(vocab), spans), [1], 1, 32, seed=0)
     tokens, started = 0, time.perf_counter()
     for batch in streams.batches(0, Position()):
         tokens += len(batch.inputs) * spans.tokens

@@ -1,86 +1,21 @@
-"""The `c4forge-t5` command. Each subcommand imports what it needs, so that `--help` is quick."""
+"""The arguments of the `c4forge-t5` command, and its exit statuses."""
 
 import argparse
 import dataclasses
 import os
 import sys
-from collections.abc import Sequence
-from pathlib import Path
-from typing import NoReturn
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NoReturn
 
-from .config import PRESETS, Settings, flag_of, make_settings
+from . import commands
+from .commands import say
+from .config import FINETUNING, OF_THE_MODEL, PRESETS, Settings, flag_of
 from .errors import TrainingError, UsageError
+from .tasks import TASKS
 
-_VOCABULARY_CHARS = 10**8
-
-
-def say(line: str, is_error: bool = False) -> None:
-    """A model writes what it read on the web, so nothing but printable text gets to the terminal."""
-    stream = sys.stderr if is_error else sys.stdout
-    shown = "".join(char if char.isprintable() else " " for char in line)
-    print(shown.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream, flush=True)
-
-
-def pretrain(args: argparse.Namespace) -> int:
-    given = {
-        field.name: value
-        for field in dataclasses.fields(Settings)
-        if (value := getattr(args, field.name)) is not None
-    }
-    if args.init and (clash := given.keys() & {"size", "form", "vocab"}):
-        raise UsageError(f"--init brings its own size, form and vocabulary. Leave out {flag_of(min(clash))}.")
-    settings = make_settings(args.preset, **given)
-    from .train import pretrain
-
-    step = pretrain(args.corpus, args.output, settings, say)
-    if os.environ.get("RANK", "0") == "0":
-        is_done = step >= settings.steps
-        say(f"{args.output} holds step {step:,}.{'' if is_done else ' Run the same command to resume.'}")
-    return 0 if step >= settings.steps else 130
-
-
-def generate(args: argparse.Namespace) -> int:
-    if min(args.beams, args.max_tokens) < 1 or args.beams > 64:
-        raise UsageError("--beams must be from 1 to 64, and --max-tokens at least 1.")
-    import torch
-
-    from .decoding import generate
-    from .vocab import fill_spans
-    from .weights import load_model
-
-    model, vocabulary = load_model(args.model)
-    model.to("cuda" if torch.cuda.is_available() else "cpu")
-    prompts = [vocabulary.encode_prompt(prompt) for prompt in args.prompts]
-    answers = generate(model, prompts, args.max_tokens, args.beams, args.length_penalty)
-    for prompt, tokens in zip(args.prompts, answers, strict=True):
-        answer = vocabulary.decode(tokens)
-        say(fill_spans(prompt, answer) if args.fill else answer)
-    return 0
-
-
-def export(args: argparse.Namespace) -> int:
-    from .weights import export_model, load_model
-
-    export_model(*load_model(args.model), Path(args.folder))
-    say(f"Exported to {args.folder}.")
-    return 0
-
-
-def vocab(args: argparse.Namespace) -> int:
-    from .corpus import Corpus
-    from .sampling import sample_lines
-    from .vocab import SENTINELS, train_vocabulary
-
-    output = Path(args.output)
-    if output.exists():
-        raise UsageError(f"{output} exists, and a model may depend on it. Choose another --output.")
-    share = _VOCABULARY_CHARS // len(args.corpora)
-    lines = [line for corpus in args.corpora for line in sample_lines(Corpus.open(corpus), share)]
-    vocabulary = train_vocabulary(lines, args.size)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    output.write_bytes(vocabulary.model)
-    say(f"Wrote {output}: {vocabulary.size - SENTINELS:,} pieces, to which {SENTINELS} sentinels are added.")
-    return 0
+_MODEL = "a run, an exported folder or a Hugging Face name"
+_CORPUS = "a folder here, on S3, GCS or HDFS"
+Add = Callable[..., object]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -88,48 +23,112 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}. See `{self.prog} --help`.")
 
 
-def make_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="c4forge-t5", description="Pretrains T5 on a corpus that c4forge built.")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    a_model = "a run, an exported folder or a Hugging Face name"
+class _TaskFlag(argparse.Action):
+    """Keeps the order of the flags, which tells whose files they are."""
 
-    command = commands.add_parser("pretrain", help="train with span corruption, or resume a run")
-    command.set_defaults(run=pretrain)
-    command.add_argument("corpus", metavar="CORPUS", help="a folder here, on S3, GCS or HDFS")
-    command.add_argument("-o", "--output", required=True, metavar="RUN", help="the folder of the run")
-    command.add_argument("--preset", choices=PRESETS, help="paper: the baseline of the T5 paper")
-    for field in dataclasses.fields(Settings):
-        about = field.metadata["about"] + (
-            f" (default: {field.default})" if field.default not in ("", -1) else ""
-        )
+    def __call__(self, _parser: object, args: argparse.Namespace, value: Any, _flag: object = None) -> None:
+        args.task_flags = [*args.task_flags, (self.dest, value)]
+
+
+def _from_one_to(most: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not 1 <= int(text) <= most:
+            raise argparse.ArgumentTypeError(f"must be from 1 to {most:,}")
+        return int(text)
+
+    return number
+
+
+def _add_settings(add: Add, chosen: Callable[[str], bool], defaults: dict[str, Any] | None = None) -> None:
+    for field in (field for field in dataclasses.fields(Settings) if chosen(field.name)):
+        default = (defaults or {}).get(field.name, field.default)
+        about = field.metadata["about"] + (f" (default: {default})" if default not in ("", -1) else "")
         if field.type is bool:
-            command.add_argument(flag_of(field.name), action=argparse.BooleanOptionalAction, help=about)
+            add(flag_of(field.name), action=argparse.BooleanOptionalAction, help=about)
         else:
-            command.add_argument(
-                flag_of(field.name), type=field.type, choices=field.metadata["choices"] or None, help=about
-            )
+            add(flag_of(field.name), type=field.type, choices=field.metadata["choices"] or None, help=about)
 
-    command = commands.add_parser("generate", help="fill in spans, or answer a prompt")
-    command.set_defaults(run=generate)
-    command.add_argument("model", metavar="MODEL", help=a_model)
-    command.add_argument("prompts", nargs="+", metavar="TEXT", help="<extra_id_0> and so on stand for spans")
-    command.add_argument("--fill", action="store_true", help="print the text with its spans filled in")
-    command.add_argument("--beams", type=int, default=1, help="1 is greedy (default)")
-    command.add_argument("--max-tokens", type=int, default=64, help="the longest answer (default: 64)")
-    command.add_argument("--length-penalty", type=float, default=1.0, help="higher favours longer beams")
 
-    command = commands.add_parser("export", help="write a folder that transformers loads")
-    command.set_defaults(run=export)
-    command.add_argument("model", metavar="RUN", help=a_model)
-    command.add_argument("folder", metavar="DIR")
-
-    command = commands.add_parser("vocab", help="train a SentencePiece vocabulary")
-    command.set_defaults(run=vocab)
-    command.add_argument("corpora", nargs="+", metavar="CORPUS")
-    command.add_argument(
-        "-o", "--output", default="spiece.model", metavar="FILE", help="default: spiece.model"
+def _add_tasks(add: Add, files: Collection[str], required: bool) -> None:
+    add("--task", action=_TaskFlag, required=required, help=f"{', '.join(TASKS)}; repeat it for a mixture")
+    for name in files:
+        split = "train" if name == "train" else "validation"
+        add(f"--{name}", dest=split, action=_TaskFlag, nargs="+", required=required, metavar="FILE")
+    add(
+        "--columns",
+        action=_TaskFlag,
+        nargs="+",
+        metavar="NAME=COLUMN",
+        help="where the files name one otherwise",
     )
-    command.add_argument("--size", type=int, default=32_000, help="the most pieces (default: 32000)")
+
+
+def _add_search(add: Add, penalty: float) -> None:
+    add("--beams", type=_from_one_to(64), default=1, help="1 is greedy (default)")
+    add(
+        "--length-penalty",
+        type=float,
+        default=penalty,
+        help=f"higher favours longer beams (default: {penalty})",
+    )
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="c4forge-t5", description="Trains and evaluates T5, on corpora that c4forge built.")
+    choices = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> Add:
+        subparser = choices.add_parser(name, help=summary)
+        subparser.set_defaults(run=getattr(commands, name), task_flags=[])
+        return subparser.add_argument
+
+    add = command("pretrain", "train on a corpus, or resume a run")
+    add("corpus", metavar="CORPUS", help=_CORPUS)
+    add("-o", "--output", required=True, metavar="RUN", help="the folder of the run")
+    add("--preset", choices=PRESETS, help="paper: the baseline of the T5 paper")
+    _add_tasks(add, ["train"], required=False)
+    _add_settings(add, lambda _: True)
+
+    add = command("finetune", "train a model on tasks, and keep its best checkpoint")
+    add("init", metavar="MODEL", help=_MODEL)
+    add("-o", "--output", required=True, metavar="RUN", help="the folder of the run")
+    _add_tasks(add, ["train", "validation"], required=True)
+    add("--corpus", help=f"unlabelled text for the mixture: {_CORPUS}")
+    _add_settings(add, lambda name: name not in ("init", *OF_THE_MODEL), FINETUNING)
+
+    add = command("evaluate", "score a model, or an ensemble, on a task")
+    add("models", nargs="+", metavar="MODEL", help=_MODEL)
+    _add_tasks(add, ["data"], required=True)
+    add("--json", action="store_true", help="print the metrics as JSON")
+    add("--predictions", metavar="FILE", help="also write each output, one a line")
+    _add_search(add, 0.6)
+    _add_settings(add, lambda name: name in ("input_length", "target_length"))
+
+    add = command("compare", "train the same model on several corpora or settings, and score all alike")
+    add("corpora", nargs="+", metavar="CORPUS", help=_CORPUS)
+    add("-o", "--output", default="comparison", metavar="DIR", help="default: comparison")
+    add("--seeds", type=int, default=3, help="runs for each (default: 3)")
+    add("--vary", metavar="SETTING=A,B", help="compare these values on one corpus")
+    add("--held-out", metavar="CORPUS", help="score on its validation pages (default: on those of all)")
+    add("--preset", choices=PRESETS)
+    _add_settings(add, lambda name: name not in ("mixing", "cap", "temperature", "target_length"))
+
+    add = command("generate", "fill in spans, or answer a prompt")
+    add("model", metavar="MODEL", help=_MODEL)
+    add("prompts", nargs="+", metavar="TEXT", help="<extra_id_0> and so on stand for spans")
+    add("--fill", action="store_true", help="print the text with its spans filled in")
+    add("--ensemble", action="append", default=[], metavar="MODEL", help="average the logits with this one's")
+    add("--max-tokens", type=_from_one_to(2**16), default=64, help="the longest answer (default: 64)")
+    _add_search(add, 1.0)
+
+    add = command("export", "write a folder that transformers loads")
+    add("model", metavar="RUN", help=_MODEL)
+    add("folder", metavar="DIR")
+
+    add = command("vocab", "train a SentencePiece vocabulary")
+    add("corpora", nargs="+", metavar="CORPUS")
+    add("-o", "--output", default="spiece.model", metavar="FILE", help="default: spiece.model")
+    add("--size", type=int, default=32_000, help="the most pieces (default: 32000)")
     return parser
 
 

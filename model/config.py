@@ -22,6 +22,12 @@ class Shape:
     buckets: int = 32
     max_offset: int = 128
     epsilon: float = 1e-6
+    architecture: str = "encoder-decoder"
+    adapter_width: int = 0
+
+    @property
+    def has_encoder(self) -> bool:
+        return self.architecture in ("encoder-decoder", "shared")
 
 
 def _shape(
@@ -50,6 +56,15 @@ SHAPES = {
 }
 
 
+ARCHITECTURES = ("encoder-decoder", "shared", "decoder-only", "prefix-lm")
+OBJECTIVES = (
+    *("spans", "iid", "drop", "bert", "mass", "mass-fragment", "deshuffle", "prefix-lm", "lm"),
+    *("bart", "bart-mask", "bart-delete", "bart-infill", "bart-permute", "bart-rotate"),
+)
+# A model that is trained further brings these.
+OF_THE_MODEL = ("size", "form", "architecture", "vocab")
+
+
 def _setting(default: object, about: str, *choices: str, free: bool = False) -> Any:
     """A free setting may differ when a run resumes."""
     return dataclasses.field(default=default, metadata={"about": about, "choices": choices, "free": free})
@@ -57,18 +72,29 @@ def _setting(default: object, about: str, *choices: str, free: bool = False) -> 
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    """Each is a flag of `c4forge-t5 pretrain`."""
+    """Each is a flag of `pretrain`, `finetune` and `compare`."""
 
     steps: int = _setting(1000, "optimizer steps in all", free=True)
     size: str = _setting("tiny", "the model's size", *SHAPES["1.0"])
     form: str = _setting("1.0", "the original T5, or 1.1 with gated GELU and untied embeddings", *SHAPES)
+    architecture: str = _setting("encoder-decoder", "the stacks and their masks", *ARCHITECTURES)
     init: str = _setting("", "a run, an exported folder or a Hugging Face name to go on from")
     vocab: str = _setting("google-t5/t5-small", "a SentencePiece file, or a model that has one")
     batch_size: int = _setting(32, "examples a step, over all ranks")
-    input_length: int = _setting(512, "tokens of each input; the target's length follows")
+    input_length: int = _setting(512, "tokens of each input; a task's longer ones are cut")
+    target_length: int = _setting(256, "the same for a task's targets")
+    objective: str = _setting("spans", "what is learnt from unlabelled text", *OBJECTIVES)
     noise_rate: float = _setting(0.15, "the share of tokens that is corrupted")
     mean_span: float = _setting(3.0, "the mean length of a corrupted span")
     language_temperature: float = _setting(3.33, "1 draws languages by their size; higher evens them out")
+    limit_tokens: int = _setting(0, "repeat a slice of the corpus that has so many tokens; 0 is all")
+    mixing: str = _setting(
+        "proportional", "the shares of tasks and text", "proportional", "temperature", "equal"
+    )
+    cap: int = _setting(2**21, "K: no task or corpus counts as more examples than this")
+    temperature: float = _setting(2.0, "T, for --mixing temperature")
+    method: str = _setting("full", "which weights learn", "full", "adapters", "unfreeze")
+    adapter_width: int = _setting(64, "the inner width of each adapter")
     optimizer: str = _setting("adamw", "RMS-scaled AdamW with cosine decay, or T5's", "adamw", "adafactor")
     learning_rate: float = _setting(0.01, "the peak rate, relative to each tensor's RMS")
     warmup: int = _setting(-1, "warm-up steps; -1 is a tenth of the steps, up to 10,000")
@@ -89,6 +115,7 @@ class Settings:
             "warmup": -1,
             "loader_workers": -1,
             "seed": 0,
+            "limit_tokens": 0,
             "dropout": 0,
             "mean_span": 1,
             "input_length": 4,
@@ -102,6 +129,8 @@ class Settings:
                 raise UsageError(f"{flag} must be {lowest:g} or more, not {value}.")
         if self.dropout >= 1 or self.noise_rate >= 1:
             raise UsageError("--dropout and --noise-rate are shares, and must be below 1.")
+        if self.method != "full" and not self.init:
+            raise UsageError(f"--method {self.method} adapts a trained model. Name one with --init.")
         if self.attention == "flex" and self.dropout:
             raise UsageError("FlexAttention has no dropout. Use --attention sdpa, or --dropout 0.")
 
@@ -123,11 +152,18 @@ PRESETS: dict[str, dict[str, Any]] = {
         "save_every": 5000,
     }
 }
+FINETUNING: dict[str, Any] = {"learning_rate": 0.001, "dropout": 0.1, "validate_every": 100}
+_NOISE_RATES = {"bart": 0.3, "bart-infill": 0.3, "mass-fragment": 0.5}
 
 
 def make_settings(preset: str | None = None, **given: Any) -> Settings:
     """What is given wins over the preset, and that over the defaults for the size."""
     chosen = (PRESETS[preset] if preset else {}) | given
+    if given.get("init") and (clash := given.keys() & OF_THE_MODEL):
+        raise UsageError(f"--init brings its own model and vocabulary. Leave out {flag_of(min(clash))}.")
+    if "temperature" in given:
+        chosen.setdefault("mixing", "temperature")
+    chosen.setdefault("noise_rate", _NOISE_RATES.get(chosen.get("objective", ""), Settings.noise_rate))
     size = "" if chosen.get("init") else chosen.get("size", "tiny")
     # A laptop learns faster from many short examples, and the largest models fit no other way.
     by_size: dict[str, Any] = {"input_length": 128} if size == "tiny" else {}

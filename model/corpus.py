@@ -5,14 +5,17 @@ import hashlib
 import itertools
 import json
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.fs
 import pyarrow.parquet as pq
 
 from .errors import UsageError
+from .vocab import Vocabulary
 
 FORMAT, FORMAT_VERSION = "c4forge-corpus", 1
 # A validation split with fewer pages than this says little, so training pages join it.
@@ -41,7 +44,10 @@ class Corpus:
     # Names the content, wherever it lies.
     fingerprint: str
     train: list[RowGroup]
+    # With those training groups that have rows held out.
     validation: list[RowGroup]
+    # From a training page's URL and text to the text that may be trained on, which may be empty.
+    keep_apart: Callable[[str, str], str] | None = None
 
     @staticmethod
     def open(location: str) -> "Corpus":
@@ -69,6 +75,7 @@ class Corpus:
             raise UsageError(f"{location} is too small to train on: it has under two training documents.")
         if sum(group.rows for group in validation) < MIN_VALIDATION_PAGES:
             train = _hold_out(train)
+            validation += [group for group in train if group.hold_out_every]
         fingerprint = hashlib.sha256("".join(shard["sha256"] for shard in shards).encode()).hexdigest()
         return Corpus(location, filesystem, fingerprint, train, validation)
 
@@ -76,27 +83,44 @@ class Corpus:
     def held_out_pages(self) -> int:
         return sum(group.held_out_rows for group in self.train)
 
-    def read(self, group: RowGroup, held_out: bool = False) -> list[str]:
+    def pages(self, group: RowGroup, held_out: bool = False) -> list[tuple[str, str]]:
+        """URLs and texts."""
         with self.filesystem.open_input_file(group.path) as file:
-            texts: list[str] = (
-                pq.ParquetFile(file).read_row_group(group.number, ["text"], False)["text"].to_pylist()
-            )
+            table = pq.ParquetFile(file).read_row_group(group.number, ["url", "text"], False)
+        pages = list(zip(table["url"].to_pylist(), table["text"].to_pylist(), strict=True))[: group.rows]
         if every := group.hold_out_every:
             if held_out:
-                return texts[every - 1 :: every]
-            del texts[every - 1 :: every]
-        return texts
+                return pages[every - 1 :: every]
+            del pages[every - 1 :: every]
+        return pages
 
-    def validation_texts(self, most_chars: int) -> list[str]:
+    def read(self, group: RowGroup) -> list[str]:
+        return [self.keep_apart(url, text) if self.keep_apart else text for url, text in self.pages(group)]
+
+    def validation_pages(self, most_chars: int) -> list[tuple[str, str]]:
         """The languages take turns."""
-        languages = by_language([*self.validation, *(group for group in self.train if group.hold_out_every)])
-        found: list[list[str]] = [[] for _ in languages]
-        for texts, groups in zip(found, languages.values(), strict=True):
+        languages = by_language(self.validation)
+        found: list[list[tuple[str, str]]] = [[] for _ in languages]
+        for pages, groups in zip(found, languages.values(), strict=True):
             for group in groups:
-                texts += self.read(group, held_out=True)
-                if sum(map(len, texts)) >= most_chars / len(languages):
+                pages += self.pages(group, held_out=True)
+                if sum(len(text) for _, text in pages) >= most_chars / len(languages):
                     break
-        return [text for turn in itertools.zip_longest(*found) for text in turn if text]
+        turns = [page for turn in itertools.zip_longest(*found) for page in turn if page]
+        return turns[: 1 + np.searchsorted(np.cumsum([len(text) for _, text in turns]), most_chars)]
+
+    def limited(self, tokens: int, vocabulary: Vocabulary) -> "Corpus":
+        """With just enough training documents to have so many tokens, always the same ones."""
+        chosen: list[RowGroup] = []
+        for number in np.random.default_rng(0).permutation(len(self.train)).tolist():
+            group = self.train[number]
+            totals = np.cumsum([0, *map(len, vocabulary.encode_documents(self.read(group)))])
+            if (rows := int(np.searchsorted(totals, tokens))) < len(totals):
+                rows += (rows - 1) // (group.hold_out_every - 1) if group.hold_out_every > 1 else 0
+                return dataclasses.replace(self, train=[*chosen, dataclasses.replace(group, rows=rows)])
+            chosen.append(group)
+            tokens -= int(totals[-1])
+        return self
 
 
 def by_language(groups: list[RowGroup]) -> dict[str, list[RowGroup]]:

@@ -1,59 +1,89 @@
 """Greedy and beam decoding, with a cache of keys and values."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
-from .t5 import T5, Cache
-from .vocab import EOS, PAD
+from .data import pad, real_tokens
+from .t5 import T5
+from .vocab import EOS, PAD, Tokens
+
+_CPU_TOKENS = 1024
 
 
-@torch.inference_mode()
+@torch.no_grad()
 def generate(
-    model: T5, inputs: list[list[int]], max_tokens: int = 64, beams: int = 1, length_penalty: float = 1.0
+    models: list[T5],
+    inputs: Sequence[Tokens],
+    max_tokens: int = 64,
+    beams: int = 1,
+    length_penalty: float = 1.0,
 ) -> list[list[int]]:
-    """The tokens for each input, up to and with EOS. The model must be in evaluation mode."""
-    device = model.embedding.weight.device
-    inputs_BI = pad_sequence([torch.tensor(one) for one in inputs], batch_first=True, padding_value=PAD).to(
-        device
-    )
-    lengths = torch.tensor(list(map(len, inputs)), device=device)
-    is_real_BI = torch.arange(inputs_BI.shape[1], device=device) < lengths[:, None]
-    memory_BID = model.encode(inputs_BI, is_real_BI)
-    decoder = _Decoder(model, memory_BID.repeat_interleave(beams, 0), is_real_BI.repeat_interleave(beams, 0))
-    return (
-        _greedy(decoder, max_tokens)
-        if beams == 1
-        else _beam_search(decoder, max_tokens, beams, length_penalty)
-    )
+    """The tokens for each input, up to and with EOS. Several models, in evaluation mode, are an ensemble."""
+    decoder = _Decoder(models, pad(inputs))
+    if beams == 1:
+        return _greedy(decoder, max_tokens)
+    decoder.keep(torch.arange(len(inputs), device=decoder.tokens_BT.device).repeat_interleave(beams))
+    return _beam_search(decoder, max_tokens, beams, length_penalty)
+
+
+def _encode(model: T5, inputs_BI: Tensor) -> tuple[Tensor, Tensor | None]:
+    """A CPU encodes fastest a few rows at a time, and decodes fastest many."""
+    if not (model.encoder and inputs_BI.is_cpu):
+        return model.encode(inputs_BI, real_tokens(inputs_BI))
+    memory_BID, rows = torch.zeros(*inputs_BI.shape, model.shape.width), 1 + _CPU_TOKENS // inputs_BI.shape[1]
+    for some, memory in zip(inputs_BI.split(rows), memory_BID.split(rows), strict=True):
+        some = some[:, (some != PAD).any(0)]
+        memory[:, : some.shape[1]] = model.encode(some, real_tokens(some))[0]
+    return memory_BID, real_tokens(inputs_BI)
 
 
 class _Decoder:
     """Rows of tokens that grow by one at a time."""
 
-    def __init__(self, model: T5, memory_BID: Tensor, is_real_BI: Tensor) -> None:
-        self.model, self.memory_BID, self.is_real_BI = model, memory_BID, is_real_BI
-        self.caches = [Cache() for _ in model.decoder.layers]
-        self.tokens_BT = torch.full((len(memory_BID), 1), PAD, device=memory_BID.device)
+    def __init__(self, models: list[T5], inputs_BI: Tensor) -> None:
+        inputs_BI = inputs_BI.to(models[0].embedding.weight.device)
+        self.models, self.tokens_BT = models, torch.full_like(inputs_BI[:, :1], PAD)
+        self.memories = [_encode(model, inputs_BI) for model in models]
+        self.caches = [[list[Tensor]() for _ in model.decoder.layers] for model in models]
 
     def next_logits(self) -> Tensor:
-        return self.model.decode(self.tokens_BT[:, -1:], self.memory_BID, self.is_real_BI, self.caches)[
-            :, 0
-        ].float()
+        each = zip(self.models, self.memories, self.caches, strict=True)
+        logits = [
+            model.decode(self.tokens_BT[:, -1:], *memory, caches)[:, 0] for model, memory, caches in each
+        ]
+        return sum(logits[1:], logits[0].float()) / len(logits)
 
-    def append(self, tokens_B: Tensor, after_rows: Tensor | None = None) -> None:
-        """A row may go on from another, if that has the same input."""
-        if after_rows is not None:
-            self.tokens_BT = self.tokens_BT[after_rows]
-            for cache in self.caches:
-                cache.own[:] = [part[after_rows] for part in cache.own]
+    def keep(self, rows: Tensor, of_same_inputs: bool = False) -> None:
+        """Goes on from these rows."""
+        self.tokens_BT = self.tokens_BT[rows]
+        for cache in (cache for caches in self.caches for cache in caches):
+            cache[:] = [part[rows] for part in cache]
+        if not of_same_inputs:
+            self.memories = [
+                (memory[rows], real if real is None else real[rows]) for memory, real in self.memories
+            ]
+
+    def append(self, tokens_B: Tensor) -> None:
         self.tokens_BT = torch.cat([self.tokens_BT, tokens_B[:, None]], 1)
 
 
 def _greedy(decoder: _Decoder, max_tokens: int) -> list[list[int]]:
-    while decoder.tokens_BT.shape[1] <= max_tokens and not (decoder.tokens_BT == EOS).any(1).all():
+    answers: dict[int, list[int]] = {}
+    examples = torch.arange(len(decoder.tokens_BT), device=decoder.tokens_BT.device)
+    while len(examples):
         decoder.append(decoder.next_logits().argmax(-1))
-    return [row[1 : row.index(EOS) + 1 if EOS in row else None] for row in decoder.tokens_BT.tolist()]
+        has_ended = (decoder.tokens_BT == EOS).any(1) | (decoder.tokens_BT.shape[1] > max_tokens)
+        # Taking rows out copies the caches, so it waits until enough have ended.
+        if 3 * int(has_ended.sum()) >= len(examples):
+            for example, row in zip(
+                examples[has_ended].tolist(), decoder.tokens_BT[has_ended].tolist(), strict=True
+            ):
+                answers[example] = row[1 : row.index(EOS) + 1 if EOS in row else None]
+            examples = examples[~has_ended]
+            decoder.keep(~has_ended)
+    return [answers[example] for example in sorted(answers)]
 
 
 def _beam_search(decoder: _Decoder, max_tokens: int, beams: int, length_penalty: float) -> list[list[int]]:
@@ -80,5 +110,6 @@ def _beam_search(decoder: _Decoder, max_tokens: int, beams: int, length_penalty:
             is_open[example] &= len(ended[example]) < beams or highest / divisor > ended[example][-1][0]
         if not any(is_open):
             break
-        decoder.append(tokens.gather(1, going_on).flatten(), rows.gather(1, going_on).flatten())
+        decoder.keep(rows.gather(1, going_on).flatten(), of_same_inputs=True)
+        decoder.append(tokens.gather(1, going_on).flatten())
     return [beams_ended[0][1] for beams_ended in ended]

@@ -1,5 +1,6 @@
 """Attention with a learned bias, and the loss, each in the way that suits the device."""
 
+import math
 from typing import Any, NamedTuple, cast
 
 import torch
@@ -19,14 +20,26 @@ class Bias(NamedTuple):
     by_offset: Tensor | None = None
 
     @staticmethod
-    def of(by_offset: Tensor | None, queries: int, is_real_BK: Tensor | None, flex: bool = False) -> "Bias":
-        """`by_offset` runs from the first key as the last query sees it, to the last as the first does."""
-        if flex and by_offset is not None and is_real_BK is None:
-            return Bias(by_offset=by_offset.contiguous())
+    def of(
+        by_offset: Tensor | None, queries: int, is_real_BK: Tensor | None, prefix: int = 0, flex: bool = False
+    ) -> "Bias":
+        """`by_offset` runs from the first key as the last query sees it, to the last as the first does.
+
+        With it, a query sees no later key but those of the prefix.
+        """
         dense = None
         if by_offset is not None:
-            keys = by_offset.shape[1] - queries + 1
+            keys, device = by_offset.shape[1] - queries + 1, by_offset.device
+            if not prefix:
+                by_offset = by_offset.masked_fill(
+                    torch.arange(keys + queries - 1, device=device) >= keys, -math.inf
+                )
+            if flex and is_real_BK is None and prefix in (0, keys):
+                return Bias(by_offset=by_offset.contiguous())
             dense = by_offset.unfold(1, keys, 1).flip(1)[None].contiguous()
+            if 0 < prefix < keys:
+                places = torch.arange(keys, device=device)
+                dense = dense.masked_fill((places > places[:, None]) & (places >= prefix), -math.inf)
         if is_real_BK is not None:
             padding = torch.where(is_real_BK, 0.0, -1e30)[:, None, None]
             dense = padding if dense is None else dense + padding
@@ -71,12 +84,7 @@ class _TiledAttention(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, ...]:
         (q, k, v, bias, out), (d_out,) = context.saved_tensors, gradients
-        d_q, d_k, d_v, d_bias = (
-            torch.empty_like(q),
-            torch.empty_like(k),
-            torch.empty_like(v),
-            torch.zeros_like(bias),
-        )
+        (d_q, d_k, d_v), d_bias = map(torch.empty_like, (q, k, v)), torch.zeros_like(bias)
         expected = (d_out * out).sum(-1, keepdim=True)
         (examples, heads, queries, _), keys = q.shape, k.shape[2]
         per_tile = max(torch.get_num_threads(), _TILE_SCORES // (queries * keys))

@@ -40,15 +40,16 @@ def read_metrics(folder: Path) -> list[dict[str, float]]:
 
 class Recorder:
     def __init__(self, folder: Path, step: int, steps: int) -> None:
+        """`step` is that of the newest checkpoint, or -1."""
         from torch.utils.tensorboard import SummaryWriter
 
         self.folder = folder
         # Steps after the checkpoint are about to be taken again.
-        kept = [row for row in read_metrics(folder) if row["step"] <= step > 0]
+        kept = [row for row in read_metrics(folder) if row["step"] <= step]
         (folder / ".draft").write_text("".join(f"{json.dumps(row)}\n" for row in kept))
         (folder / ".draft").replace(folder / FILE)
-        self.events = SummaryWriter(str(folder / "tensorboard"), purge_step=step + 1 if step else 0)
-        self.bar = tqdm(total=steps, initial=step, unit="step", disable=None, dynamic_ncols=True)
+        self.events = SummaryWriter(str(folder / "tensorboard"), purge_step=step + 1)
+        self.bar = tqdm(total=steps, initial=max(step, 0), unit="step", disable=None, dynamic_ncols=True)
 
     def record(self, step: int, values: dict[str, float]) -> None:
         with open(self.folder / FILE, "a") as file:
@@ -63,7 +64,9 @@ class Recorder:
             self.bar.update()
         if "validation_loss" in values:
             line = f"step {step:>7,}  validation loss {values['validation_loss']:.3f}"
-            self.bar.write(f"{line}  ({speed or f'unigram {values[UNIGRAM]:.3f}'})")
+            line += "".join(f", {name} {value:.4f}" for name, value in values.items() if "/" in name)
+            note = speed or (UNIGRAM in values and f"unigram {values[UNIGRAM]:.3f}")
+            self.bar.write(f"{line}  ({note})" if note else line)
             sys.stdout.flush()
 
     def close(self) -> None:

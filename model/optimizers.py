@@ -12,6 +12,8 @@ from .config import Settings
 from .ranks import beside, whole
 
 _MIN_SCALE = 1e-3
+# Adapters start at zero and have much to learn, so they move as if they were as large as this.
+_ADAPTER_SCALE = 1.0
 
 
 def _norm(tensor: Tensor) -> Tensor:
@@ -38,13 +40,14 @@ class Optimizer:
         return _norm(torch.stack([_norm(p.grad) for p in self.parameters.values() if p.grad is not None]))
 
     @torch.no_grad()
-    def step(self, step: int, gradient_norm: float) -> None:
-        """Steps count from 1."""
+    def step(self, step: int, gradient_norm: float, frozen: tuple[str, ...] = ()) -> None:
+        """Steps count from 1. Parameters whose names begin as one of `frozen` only gather their state."""
         for name, parameter in self.parameters.items():
             assert parameter.grad is not None
             direction = self._direction(name, parameter.grad, step, gradient_norm)
-            size = _rms(parameter).clamp(min=_MIN_SCALE) * self.rate(step)
-            parameter.addcmul_(direction, beside(size, parameter), value=-1)
+            if not name.startswith(frozen):
+                size = _rms(parameter).clamp(min=_ADAPTER_SCALE if ".adapter." in name else _MIN_SCALE)
+                parameter.addcmul_(direction, beside(size * self.rate(step), parameter), value=-1)
             parameter.grad = None
 
     def rate(self, step: int) -> float:

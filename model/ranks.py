@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.tensor import DTensor, Replicate, distribute_tensor
 
+from .errors import UsageError
 from .t5 import T5
 
 
@@ -45,14 +46,18 @@ class Ranks:
         if self.count == 1 or not shard:
             model.to(self.device)
             return model if self.count == 1 else nn.parallel.DistributedDataParallel(model)
-        from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
+        from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard, register_fsdp_forward_method
 
+        if model.shape.architecture == "shared":
+            raise UsageError("Layers that share weights cannot be sharded. Add --no-fsdp.")
         mesh = init_device_mesh(self.device.type, (self.count,))
         policy = MixedPrecisionPolicy(
             torch.bfloat16 if bf16 else None, torch.float32, cast_forward_inputs=False
         )
-        for module in (*model.encoder.layers, *model.decoder.layers, model):
+        for module in (*(layer for stack in model.stacks for layer in stack.layers), model):
             fully_shard(module, mesh=mesh, mp_policy=policy)
+        for method in ("encode", "decode"):
+            register_fsdp_forward_method(model, method)
         return model
 
 

@@ -61,7 +61,7 @@ class RunFolder:
         facts = self.facts()
         if facts["corpus"] != corpus:
             raise UsageError(
-                f"The run in {self.path} was trained on another corpus. Choose another --output."
+                f"The run in {self.path} had another corpus or other tasks. Choose another --output."
             )
         for field in dataclasses.fields(settings):
             was, now = facts["settings"].get(field.name, field.default), getattr(settings, field.name)
@@ -88,9 +88,9 @@ class RunFolder:
             path for path in self.path.glob("checkpoints/*") if re.fullmatch(r"step-\d{9}", path.name)
         )
 
-    def save(self, step: int, parts: Mapping[str, Mapping[str, Tensor]], state: object, ranks: Ranks) -> None:
+    def save(self, parts: Mapping[str, Mapping[str, Tensor]], state: dict[str, Any], ranks: Ranks) -> None:
         """Every rank calls this. The folder gets its name only when all in it is on the disk."""
-        draft = self.path / "checkpoints" / _DRAFT
+        step, draft = state["step"], self.path / "checkpoints" / _DRAFT
         if ranks.is_first:
             shutil.rmtree(draft, ignore_errors=True)
             draft.mkdir(parents=True)
@@ -105,26 +105,31 @@ class RunFolder:
             if ranks.is_first:
                 save_file(gathered, draft / f"{part}.safetensors")
         if ranks.is_first:
-            (draft / _STATE).write_text(json.dumps({"step": step, "streams": state}))
+            (draft / _STATE).write_text(json.dumps(state))
             for path in draft.iterdir():
                 with open(path, "rb") as file:
                     os.fsync(file.fileno())
             draft.rename(draft.with_name(f"step-{step:09d}"))
-            for old in self.checkpoints()[:-KEPT_CHECKPOINTS]:
+            for old in set(self.checkpoints()[:-KEPT_CHECKPOINTS]) - {self.best()}:
                 shutil.rmtree(old.rename(draft))
         ranks.wait()
 
-    def restore(self, parts: Mapping[str, Mapping[str, Tensor]]) -> dict[str, Any]:
-        """Fills the tensors from the newest checkpoint, one at a time, and returns its state."""
+    def best(self) -> Path:
+        """The checkpoint with the best score on the tasks, or the newest of a run that has none."""
         newest = self.checkpoints()[-1]
+        best = self.restore({}, newest).get("best")
+        return newest.with_name(f"step-{best['step']:09d}") if best else newest
+
+    def restore(self, parts: Mapping[str, Mapping[str, Tensor]], checkpoint: Path) -> dict[str, Any]:
+        """Fills the tensors one at a time, and returns the checkpoint's state."""
         try:
             for part, tensors in parts.items():
-                with safetensors.safe_open(newest / f"{part}.safetensors", "pt") as file:
+                with safetensors.safe_open(checkpoint / f"{part}.safetensors", "pt") as file:
                     for name, tensor in tensors.items():
                         fill(tensor, file.get_tensor(name))
-            state: dict[str, Any] = json.loads((newest / _STATE).read_bytes())
+            state: dict[str, Any] = json.loads((checkpoint / _STATE).read_bytes())
         except (safetensors.SafetensorError, OSError, ValueError) as error:
-            raise UsageError(f"{newest} is damaged ({error}). Delete it to use the one before.") from None
+            raise UsageError(f"{checkpoint} is damaged ({error}). Delete it to use the one before.") from None
         return state
 
     def what_stays(self) -> str:

@@ -1,4 +1,4 @@
-"""Draws documents from a corpus's languages by temperature, as mT5 does."""
+"""The shares of tasks and languages, and the drawing of documents by language, as mT5 does it."""
 
 import functools
 import itertools
@@ -18,6 +18,11 @@ def tempered(sizes: Sequence[float], temperature: float) -> list[float]:
     """Shares that follow the sizes at a temperature of 1, and grow more alike above it."""
     weights = [(size / max(sizes)) ** (1 / temperature) for size in sizes]
     return [weight / sum(weights) for weight in weights]
+
+
+def mixture_shares(sizes: list[int], settings: Settings) -> list[float]:
+    temperatures = {"proportional": 1, "temperature": settings.temperature, "equal": math.inf}
+    return tempered([min(size, settings.cap) for size in sizes], temperatures[settings.mixing])
 
 
 class LanguageMix:
@@ -40,7 +45,7 @@ class LanguageMix:
             for group, first in self._groups(language, start, end):
                 texts += read(group)[max(start - first, 0) : end - first]
         order = np.random.default_rng([self.seed, 4, number]).permutation(len(texts))
-        return [texts[i] for i in order.tolist()]
+        return [texts[i] for i in order.tolist() if texts[i]]
 
     def _groups(self, language: int, start: int, end: int) -> Iterator[tuple[RowGroup, int]]:
         """The row groups with these documents of the sequence, and the place of each one's first."""

@@ -114,8 +114,6 @@ def _label(task: Task, value: Any) -> float:
         # Entailment is number 0, and yet it is what "true" means.
         true = int(task.labels[0] != "entailment")
         words |= {"true": true, "yes": true, "false": 1 - true, "no": 1 - true}
-    if task.name == "copa":
-        words |= {"choice1": 0, "choice2": 1}
     if number in range(len(task.labels)) or _key(text) in words:
         return words.get(_key(text), int(number))
     known = ", ".join(f"{index} or {word}" for index, word in enumerate(task.labels))

@@ -163,7 +163,7 @@ _TASKS = [
     Task("wnli", _TWO, _wnli, "referent", _ENTAILS[::-1], _if_true),
     Task("boolq", "passage question label|answer", _classify, "accuracy", _TRUTH),
     Task("cb", _NLI, _classify, "f1", ("entailment", "contradiction", "neutral")),
-    Task("copa", "choice1 choice2 premise question label", _classify, "accuracy", _TRUTH),
+    Task("copa", "choice1 choice2 premise question label", _classify, "accuracy", ("choice1", "choice2")),
     Task("multirc", "question answer paragraph label", _multirc, "groups", _TRUTH),
     Task("record", "query entities passage answers", _record, "answers", (), _each_answer),
     Task("wic", "sentence1 sentence2 word label", _classify, "accuracy", _TRUTH),

@@ -1,212 +1,229 @@
-"""The training loop."""
+"""The one loop, for pretraining and for fine-tuning."""
 
 import contextlib
 import dataclasses
+import hashlib
 import math
 import os
 import signal
+import statistics
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
 
 from .config import SHAPES, Settings
 from .corpus import MIN_VALIDATION_PAGES, Corpus
-from .corruption import Spans
-from .data import Position, Streams, load_batches
+from .data import Position, Streams, Text, load_batches
 from .errors import TrainingError, UsageError
+from .evaluation import Encoded, TaskFiles
 from .metrics import UNIGRAM, Recorder, peak_flops
-from .optimizers import OPTIMIZERS
-from .ranks import Ranks, hold_gradients, join_ranks
+from .objectives import Objective
+from .ranks import join_ranks
 from .run_folder import RunFolder
+from .sampling import mixture_shares
 from .t5 import T5, training_flops
-from .vocab import Vocabulary
+from .trainer import Trainer
+from .vocab import PAD, Pair, Vocabulary
 from .weights import find_vocabulary, load_model
 
-
-class Trainer:
-    """A model with its optimizer, on this rank's device."""
-
-    def __init__(self, model: T5, settings: Settings, ranks: Ranks) -> None:
-        self.model, self.settings, self.ranks = model, settings, ranks
-        on_gpu = ranks.device.type == "cuda"
-        self.bf16 = settings.precision == "bf16" or (settings.precision == "auto" and on_gpu)
-        if settings.attention == "flex" and not (on_gpu and settings.compile):
-            raise UsageError("--attention flex trains only on a GPU, and with --compile.")
-        for stack in (model.encoder, model.decoder):
-            stack.checkpoints_activations = settings.checkpoint_activations
-            stack.uses_flex = settings.attention == "flex"
-            # Layer by layer: they are alike, so each kind is compiled once.
-            for layer in stack.layers if settings.compile else []:
-                layer.compile()
-        self.module: nn.Module = ranks.spread(model.train(), settings.fsdp, self.bf16)
-        self.optimizer = OPTIMIZERS[settings.optimizer](dict(model.named_parameters()), settings)
-        self.tensors = {"model": self.optimizer.parameters, "optimizer": self.optimizer.state}
-
-    def loss(self, inputs: Tensor, targets: Tensor) -> Tensor:
-        with torch.autocast(self.ranks.device.type, torch.bfloat16, enabled=self.bf16):
-            loss: Tensor = self.module(
-                *(part.to(self.ranks.device, non_blocking=True) for part in (inputs, targets))
-            )
-        return loss
-
-    def step(self, step: int, parts: list[tuple[Tensor, Tensor]]) -> tuple[float, float]:
-        """The loss and the gradient's norm. If either is not finite, the weights stay as they were."""
-        # Dropout's random state follows from these three, so a checkpoint holds it by holding the step.
-        torch.manual_seed(
-            int(np.random.SeedSequence([self.settings.seed, step, self.ranks.rank]).generate_state(1)[0])
-        )
-        total = torch.zeros(1, device=self.ranks.device)
-        for number, (inputs, targets) in enumerate(parts, 1):
-            with hold_gradients(self.module, number < len(parts)):
-                loss = self.loss(inputs, targets) / len(parts)
-                loss.backward()
-            total += loss.detach()
-        mean, norm = self.ranks.sum(total).item() / self.ranks.count, self.optimizer.gradient_norm().item()
-        if math.isfinite(mean + norm):
-            self.optimizer.step(step, norm)
-        return mean, norm
-
-    @torch.no_grad()
-    def validate(self, inputs: Tensor, targets: Tensor, batch_size: int) -> float:
-        """Every rank runs every batch, since a sharded model needs them all to take each pass."""
-        self.module.eval()
-        batches = zip(inputs.split(batch_size), targets.split(batch_size), strict=True)
-        total = sum(self.loss(*batch).item() * len(batch[0]) for batch in batches)
-        self.module.train()
-        return total / len(inputs)
+Say = Callable[[str], None]
 
 
-def pretrain(
-    corpus: str, output: str | os.PathLike[str], settings: Settings, say: Callable[[str], None] = print
+@dataclasses.dataclass
+class _Validation:
+    pairs: list[Pair]
+    tasks: list[Encoded]
+    vocabulary: Vocabulary
+
+    def measure(self, trainer: Trainer, batch_size: int) -> dict[str, float]:
+        """`score` is the mean over the tasks of the mean of each one's metrics."""
+        values, means = {"validation_loss": trainer.validate(self.pairs, batch_size)}, []
+        for number, data in enumerate(self.tasks):
+            scores = data.score(data.predict([trainer.model.eval()], self.vocabulary))
+            is_repeated = any(other.task is data.task for other in self.tasks[:number])
+            values |= {
+                f"{data.task.name}{f'-{number + 1}' * is_repeated}/{name}": x for name, x in scores.items()
+            }
+            means.append(statistics.mean(scores.values()))
+        trainer.model.train()
+        return values | ({"score": statistics.mean(means)} if means else {})
+
+
+def train(
+    output: str | os.PathLike[str],
+    settings: Settings,
+    corpus: Corpus | None,
+    tasks: Sequence[TaskFiles] = (),
+    say: Say = print,
+    held_out: list[tuple[str, str]] | None = None,
 ) -> int:
     """Trains or resumes, and returns the step reached. SIGTERM or Ctrl-C saves, and returns early."""
-    opened, run = Corpus.open(corpus), RunFolder(Path(output).expanduser())
-    spans = Spans.filling(settings.input_length, settings.noise_rate, settings.mean_span)
-    run.check_fits(settings, opened.fingerprint)
+    run, objective = RunFolder(Path(output).expanduser()), Objective(settings) if corpus else None
     with join_ranks() as ranks, contextlib.ExitStack() as stack:
         say = say if ranks.is_first else lambda _: None
         parts = ranks.count * settings.accumulation
         if settings.batch_size % parts:
             raise UsageError(f"--batch-size must be a multiple of {parts}, the ranks times --accumulation.")
         workers = (
-            2 * (ranks.device.type == "cuda") if settings.loader_workers < 0 else settings.loader_workers
+            settings.loader_workers if settings.loader_workers >= 0 else 2 * (ranks.device.type == "cuda")
         )
         model, vocabulary = _first_model(settings, run)
-        count, batch_size = ranks.count * max(workers, 1), settings.batch_size // parts
-        streams = Streams(
-            opened, vocabulary, spans, count, batch_size, settings.seed, settings.language_temperature
-        )
-        validation, trainer = streams.validation(), Trainer(model, settings, ranks)
+        lengths = settings.input_length, settings.target_length
+        examples = [task.encode(True, vocabulary, lengths, say).pairs for task in tasks]
+        scored = [task.encode(False, vocabulary, lengths, say) for task in tasks if task.validation]
+        fingerprint = _fingerprint(corpus, [*examples, *(data.pairs for data in scored)])
+        run.check_fits(settings, fingerprint)
+
+        text, sizes, pairs = None, list(map(len, examples)), [pair for data in scored for pair in data.pairs]
+        if corpus and objective:
+            if corpus.held_out_pages and not pairs and not held_out:
+                say(
+                    f"The validation split has under {MIN_VALIDATION_PAGES} pages, "
+                    f"so training pages are held out for it: {corpus.held_out_pages}."
+                )
+            corpus = corpus.limited(settings.limit_tokens, vocabulary) if settings.limit_tokens else corpus
+            text = Text(corpus, vocabulary, objective)
+            sizes, pairs = (
+                [*sizes, sum(group.rows for group in corpus.train)],
+                pairs or text.validation(held_out),
+            )
+        count, shares = ranks.count * max(workers, 1), mixture_shares(sizes, settings)
+        streams = Streams(examples, text, shares, count, settings.batch_size // parts, settings.seed)
+        trainer = Trainer(model, settings, ranks)
         # Every rank has looked at the folder before the first one writes to it.
         ranks.wait()
         if ranks.is_first:
             stack.callback(os.close, run.lock())
-            run.describe(settings, model.shape, vocabulary, opened.fingerprint)
-        size = sum(parameter.numel() for parameter in model.parameters())
-        say(f"{size / 1e6:,.1f} M parameters, {spans.input_length} + {spans.target_length} tokens.")
-        if opened.held_out_pages:
-            say(
-                f"The validation split has under {MIN_VALIDATION_PAGES} pages, "
-                f"so training pages are held out for it: {opened.held_out_pages}."
-            )
-        step, positions = _resume(run, trainer, streams, say)
-        return (
-            _loop(trainer, streams, validation, run, step, positions, workers)
-            if step < settings.steps
-            else step
+            run.describe(settings, model.shape, vocabulary, fingerprint)
+        size, learning = (
+            sum(tensor.numel() for tensor in tensors.values()) / 1e6
+            for tensors in (trainer.tensors["model"], trainer.optimizer.parameters)
         )
+        say(f"{size:,.1f} M parameters{f', of which {learning:,.1f} M learn' * (learning < size)}.")
+        if len(shares) > 1:
+            names = [*(task.task for task in tasks), "text"]
+            listed = (f"{name} {share:.1%}" for name, share in zip(names, shares, strict=False))
+            say(f"Mixture: {', '.join(listed)}.")
+        state = _resume(run, trainer, streams, say)
+        if state["step"] < settings.steps:
+            _loop(trainer, streams, _Validation(pairs, scored, vocabulary), run, state, workers)
+        if best := state.get("best"):
+            say(
+                f"The run's model is that of step {best['step']:,}, with the best score: {best['score']:.4f}."
+            )
+        return int(state["step"])
 
 
 def _first_model(settings: Settings, run: RunFolder) -> tuple[T5, Vocabulary]:
     torch.manual_seed(settings.seed)
     if run.checkpoints():
-        return load_model(str(run.path), settings.dropout)
-    if settings.init:
-        return load_model(settings.init, settings.dropout)
-    vocabulary = find_vocabulary(settings.vocab)
-    shape = dataclasses.replace(SHAPES[settings.form][settings.size], vocab_size=vocabulary.padded_size)
-    return T5(shape, settings.dropout), vocabulary
+        return load_model(str(run.path), settings.dropout, newest=True)
+    if not settings.init:
+        vocabulary = find_vocabulary(settings.vocab)
+        changes: dict[str, Any] = {
+            "vocab_size": vocabulary.padded_size,
+            "architecture": settings.architecture,
+        }
+        return T5(
+            dataclasses.replace(SHAPES[settings.form][settings.size], **changes), settings.dropout
+        ), vocabulary
+    model, vocabulary = load_model(settings.init, settings.dropout)
+    if settings.method == "adapters" and not model.shape.adapter_width:
+        weights = model.state_dict()
+        model = T5(dataclasses.replace(model.shape, adapter_width=settings.adapter_width), settings.dropout)
+        model.load_state_dict(weights, strict=False)
+    return model, vocabulary
 
 
-def _resume(
-    run: RunFolder, trainer: Trainer, streams: Streams, say: Callable[[str], None]
-) -> tuple[int, list[Position]]:
+def _fingerprint(corpus: Corpus | None, tasks: list[list[Pair]]) -> str:
+    tokens = (np.concatenate([row for pair in pairs for row in pair]).tobytes() for pairs in tasks)
+    digests = [hashlib.sha256(some).hexdigest() for some in tokens]
+    return " ".join([corpus.fingerprint, *digests] if corpus else digests)
+
+
+def _resume(run: RunFolder, trainer: Trainer, streams: Streams, say: Say) -> dict[str, Any]:
+    """The step, each stream's position as a row of numbers, and the best score so far."""
     if not run.checkpoints():
-        return 0, [Position()] * streams.count
-    state = run.restore({"optimizer": trainer.optimizer.state})
-    step, positions = state["step"], [Position(*position) for position in state["streams"]]
-    say(f"Resuming after step {step:,}.")
-    if len(positions) == streams.count:
-        return step, positions
-    say("The number of ranks or loader workers has changed, so the data goes on from a new shuffle.")
-    epoch, batches = (
-        max(position.epoch for position in positions),
-        max(position.batches for position in positions),
-    )
-    return step, [Position(epoch + 1, batches=batches)] * streams.count
+        return {"step": -1, "streams": [[*Position()[:5], *[0] * len(streams.tasks)]] * streams.count}
+    state = run.restore({"optimizer": trainer.optimizer.state}, run.checkpoints()[-1])
+    say(f"Resuming after step {state['step']:,}.")
+    if len(state["streams"]) != streams.count:
+        say("The number of ranks or loader workers has changed, so the data goes on from a new shuffle.")
+        epoch, _, _, _, batches, *taken = np.max(state["streams"], axis=0).tolist()
+        taken = [count * len(state["streams"]) // streams.count for count in taken]
+        state["streams"] = [[epoch + 1, 0, 0, 0, batches, *taken]] * streams.count
+    return state
 
 
 def _loop(
     trainer: Trainer,
     streams: Streams,
-    validation: tuple[Tensor, Tensor],
+    validation: _Validation,
     run: RunFolder,
-    step: int,
-    positions: list[Position],
+    state: dict[str, Any],
     workers: int,
-) -> int:
-    settings, ranks, spans = trainer.settings, trainer.ranks, streams.spans
+) -> None:
+    settings, ranks, step = trainer.settings, trainer.ranks, state["step"]
     each = streams.count // ranks.count
-    mine = {stream: positions[stream] for stream in range(ranks.rank * each, (ranks.rank + 1) * each)}
+    rows = list(enumerate(state["streams"]))[ranks.rank * each : (ranks.rank + 1) * each]
+    mine = {stream: Position._make([*row[:5], tuple(row[5:])]) for stream, row in rows}
     batches = load_batches(streams, mine, workers)
-    flops = settings.batch_size * training_flops(trainer.model.shape, spans.input_length, spans.target_length)
-    peak = ranks.count * peak_flops(ranks.device, torch.bfloat16 if trainer.bf16 else torch.float32)
-    with contextlib.ExitStack() as stack:
-        stop = stack.enter_context(_stop_requests())
-        record: Callable[[int, dict[str, float]], None] = lambda _step, _values: None  # noqa: E731
-        if ranks.is_first:
-            record = stack.enter_context(contextlib.closing(Recorder(run.path, step, settings.steps))).record
-        if not step:
-            first = trainer.validate(*validation, streams.batch_size)
-            record(0, {"validation_loss": first, UNIGRAM: _unigram_loss(validation[1])})
+    peak = peak_flops(ranks.device, torch.bfloat16 if trainer.bf16 else torch.float32)
+
+    def learn() -> dict[str, float]:
+        started, parts = time.perf_counter(), [next(batches) for _ in range(settings.accumulation)]
+        loss, norm = trainer.step(step, [part[:2] for part in parts])
+        if not math.isfinite(loss + norm):
+            raise TrainingError(
+                f"The loss or its gradient is not finite at step {step:,}. {run.what_stays()}"
+            )
+        mine.update({part.stream: part.after for part in parts})
+        seconds, shapes = time.perf_counter() - started, [(len(x[0]), len(y[0])) for x, y, *_ in parts]
+        tokens = sum(int((side != PAD).sum()) for part in parts for side in part[:2])
+        flops = streams.batch_size * sum(training_flops(trainer.model.shape, *lengths) for lengths in shapes)
+        rates = {"tokens_per_second": ranks.count * tokens / seconds, "mfu": flops / seconds / peak}
+        return {"loss": loss, "gradient_norm": norm, "learning_rate": trainer.optimizer.rate(step), **rates}
+
+    with _stop_requests() as stop, contextlib.ExitStack() as stack:
+        recorder = Recorder(run.path, step, settings.steps) if ranks.is_first else None
+        if recorder:
+            stack.callback(recorder.close)
         is_stopping = False
         while step < settings.steps and not is_stopping:
-            step, started = step + 1, time.perf_counter()
-            parts = [next(batches) for _ in range(settings.accumulation)]
-            loss, norm = trainer.step(step, [(part.inputs, part.targets) for part in parts])
-            if not math.isfinite(loss + norm):
-                raise TrainingError(
-                    f"The loss or its gradient is not finite at step {step:,}. {run.what_stays()}"
-                )
-            mine |= {part.stream: part.after for part in parts}
+            # Step 0 only measures the model as it came.
+            step += 1
+            values = (
+                learn() if step else {} if validation.tasks else {UNIGRAM: _unigram_loss(validation.pairs)}
+            )
             is_stopping = bool(ranks.sum(torch.tensor([float(stop.is_set())], device=ranks.device)).item())
-            seconds, is_last = time.perf_counter() - started, step == settings.steps
-            values = {
-                "loss": loss,
-                "gradient_norm": norm,
-                "learning_rate": trainer.optimizer.rate(step),
-                "tokens_per_second": settings.batch_size
-                * (spans.input_length + spans.target_length)
-                / seconds,
-                "mfu": flops / seconds / peak,
-            }
-            if (is_last or step % settings.validate_every == 0) and not is_stopping:
-                values["validation_loss"] = trainer.validate(*validation, streams.batch_size)
-            record(step, values)
-            if is_last or is_stopping or step % settings.save_every == 0:
-                run.save(step, trainer.tensors, ranks.gather([list(at) for at in mine.values()]), ranks)
-    return step
+            # A stop waits for a validation on tasks, so that a resumed run has the same best checkpoint.
+            if step == settings.steps or (
+                step % settings.validate_every == 0 and (validation.tasks or not is_stopping)
+            ):
+                values |= validation.measure(trainer, streams.batch_size)
+            if is_best := values.get("score", -math.inf) > state.get("best", {}).get("score", -math.inf):
+                state["best"] = {"step": step, "score": values["score"]}
+            if recorder:
+                recorder.record(step, values)
+            state["step"] = step
+            if (
+                step == settings.steps
+                or is_best
+                or (step and (is_stopping or step % settings.save_every == 0))
+            ):
+                state["streams"] = ranks.gather([[*at[:5], *at.taken] for at in mine.values()])
+                run.save(trainer.tensors, state, ranks)
 
 
-def _unigram_loss(targets: Tensor) -> float:
+def _unigram_loss(pairs: list[Pair]) -> float:
     """The loss of a model that knows only how often each token occurs in these very targets."""
-    shares = targets.unique(return_counts=True)[1] / targets.numel()
-    return float(-(shares * shares.log()).sum())
+    counts = np.unique(np.concatenate([targets for _, targets in pairs]), return_counts=True)[1]
+    return float(-(counts * np.log(counts / counts.sum())).sum() / counts.sum())
 
 
 @contextlib.contextmanager

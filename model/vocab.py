@@ -1,5 +1,6 @@
 """A SentencePiece vocabulary, with T5's 100 sentinels after it."""
 
+import functools
 import io
 import itertools
 import re
@@ -18,6 +19,8 @@ FILE = "spiece.model"
 _SENTINEL = re.compile(r"<extra_id_([1-9]?\d)>")
 
 Tokens = NDArray[np.int64]
+# An input and its target, each ended by EOS.
+Pair = tuple[Tokens, Tokens]
 
 
 class Vocabulary:
@@ -27,11 +30,8 @@ class Vocabulary:
             self.pieces = sentencepiece.SentencePieceProcessor(model_proto=model)
         except RuntimeError:
             raise UsageError(f"{name} is no SentencePiece model.") from None
-        if not model or (self.pieces.pad_id(), self.pieces.eos_id(), self.pieces.unk_id()) != (
-            PAD,
-            EOS,
-            UNKNOWN,
-        ):
+        ids = model and (self.pieces.pad_id(), self.pieces.eos_id(), self.pieces.unk_id())
+        if ids != (PAD, EOS, UNKNOWN):
             raise UsageError(
                 f"{name} must have T5's ids: 0 for padding, 1 for the end and 2 for unknown text."
             )
@@ -47,6 +47,12 @@ class Vocabulary:
         """The others count down from it."""
         return int(self.size - 1)
 
+    @functools.cached_property
+    def ends_sentence(self) -> NDArray[np.bool_]:
+        """By token."""
+        pieces = self.pieces.id_to_piece(list(range(self.size - SENTINELS)))
+        return np.array([bool(re.search(r"[.?!。][\"')”]*$|^</s>$", piece)) for piece in pieces])
+
     def encode_documents(self, texts: list[str]) -> list[NDArray[np.int32]]:
         """Each ends in EOS. Text that spells a special token stays text: SentencePiece never gives its id."""
         encoded: list[NDArray[np.int32]] = self.pieces.encode(
@@ -54,12 +60,12 @@ class Vocabulary:
         )
         return encoded
 
-    def encode_prompt(self, prompt: str) -> list[int]:
+    def encode_prompt(self, prompt: str) -> Tokens:
         """Here <extra_id_0> to <extra_id_99> are sentinels."""
         tokens: list[int] = []
         for number, part in enumerate(_SENTINEL.split(prompt)):
             tokens += [self.first_sentinel - int(part)] if number % 2 else self.pieces.encode(part)
-        return [*tokens, EOS]
+        return np.array([*tokens, EOS])
 
     def decode(self, tokens: Iterable[int]) -> str:
         parts = []

@@ -38,26 +38,39 @@ def find_vocabulary(name: str) -> Vocabulary:
     return read_vocabulary(path if path.is_file() else _folder_with(name, vocab.FILE) / vocab.FILE)
 
 
-def load_model(name: str, dropout: float = 0.0) -> tuple[T5, Vocabulary]:
-    """The model is in evaluation mode, on the CPU."""
+def load_model(name: str, dropout: float = 0.0, newest: bool = False) -> tuple[T5, Vocabulary]:
+    """The model is in evaluation mode, on the CPU. Of a run's checkpoints it is the best or the newest."""
     folder = _folder_with(name, vocab.FILE, "config.json", "model*.safetensors")
     run = RunFolder(folder)
     if run.exists and not run.checkpoints():
         raise UsageError(f"The run in {folder} has no checkpoint yet.")
     with torch.device("meta"):
         model = T5(run.shape() if run.exists else _read_shape(folder), dropout)
-    tensors = model.to_empty(device="cpu").state_dict()
+    tensors = {name: tensor.data for name, tensor in model.to_empty(device="cpu").named_parameters()}
     if run.exists:
-        run.restore({"model": tensors})
+        run.restore({"model": tensors}, run.checkpoints()[-1] if newest else run.best())
     else:
         _read_tensors(folder, {their_name(ours, model.shape): tensor for ours, tensor in tensors.items()})
     return model.eval(), read_vocabulary(folder / vocab.FILE)
+
+
+def load_ensemble(names: list[str]) -> tuple[list[T5], Vocabulary]:
+    """On the GPU, if there is one."""
+    models, vocabularies = zip(*map(load_model, names), strict=True)
+    for name, model, vocabulary in zip(names, models, vocabularies, strict=True):
+        if (vocabulary.model, model.shape.vocab_size) != (vocabularies[0].model, models[0].shape.vocab_size):
+            raise UsageError(f"An ensemble needs one vocabulary, and those of {names[0]} and {name} differ.")
+    return [model.to("cuda" if torch.cuda.is_available() else "cpu") for model in models], vocabularies[0]
 
 
 def export_model(model: T5, vocabulary: Vocabulary, folder: Path) -> None:
     if taken := [name for name in _EXPORTED if (folder / name).exists()]:
         raise UsageError(f"{folder / taken[0]} exists. Export into a new folder.")
     shape = model.shape
+    if shape.adapter_width or not shape.has_encoder:
+        raise UsageError(
+            "The T5 of transformers has an encoder and no adapters, so this model cannot be exported."
+        )
     config = {theirs: getattr(shape, ours) for ours, theirs in _THEIR_FIELDS.items()} | {
         "architectures": ["T5ForConditionalGeneration"],
         "model_type": "t5",
@@ -70,7 +83,7 @@ def export_model(model: T5, vocabulary: Vocabulary, folder: Path) -> None:
     }
     tokenizer = {"tokenizer_class": "T5Tokenizer", "extra_ids": SENTINELS, "legacy": True}
     folder.mkdir(parents=True, exist_ok=True)
-    tensors = {their_name(name, shape): tensor.contiguous() for name, tensor in model.state_dict().items()}
+    tensors = {their_name(name, shape): tensor.clone() for name, tensor in model.state_dict().items()}
     save_file(tensors, folder / "model.safetensors", {"format": "pt"})
     (folder / vocab.FILE).write_bytes(vocabulary.model)
     (folder / "tokenizer.json").write_text(json.dumps(describe_tokenizer(vocabulary)))

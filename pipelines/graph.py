@@ -47,7 +47,7 @@ def stage(name: str, run: Callable[[str], beam.DoFn] = RunStage) -> beam.PTransf
 def build_from_tasks(
     messages: beam.PCollection, recipe: Recipe, run: Callable[[str], beam.DoFn] = RunStage
 ) -> beam.PCollection:
-    """From packed tasks, through each of the stages, to pickled shard records."""
+    """From packed tasks, through each of the stages, to the pickled list of shards."""
     for label, name in stages_of(recipe).items():
         messages = messages | label >> stage(name, run)
     return messages
@@ -100,12 +100,9 @@ class BuildCorpus(beam.PTransform):
             >> beam.Map(_launch, self.settings, self.base_url, self.source).with_output_types(Message)
             | "ListFiles" >> stage("enlist")
         )
-        shards = build_from_tasks(tasks, self.settings.recipe) | "ShardRecords" >> beam.MapTuple(
-            _shard_record
-        )
-        if self.allow_damaged:
-            return shards
-        return shards | "RefuseDamage" >> beam.ParDo(_RefuseDamage(self.settings)).with_output_types(Shard)
+        done = build_from_tasks(tasks, self.settings.recipe)
+        output = None if self.allow_damaged else self.settings.output
+        return done | "ShardRecords" >> beam.FlatMap(_shard_records, output).with_output_types(Shard)
 
 
 def _launch(paths: list[Any], settings: Settings, base_url: Any, source: str) -> Message:
@@ -114,17 +111,8 @@ def _launch(paths: list[Any], settings: Settings, base_url: Any, source: str) ->
     )
 
 
-def _shard_record(_key: int, message: bytes) -> Shard:
-    shard: Shard = pickle.loads(message)
-    return shard
-
-
-class _RefuseDamage(beam.DoFn):
-    def __init__(self, settings: Settings) -> None:
-        self.output, self.checked = settings.output, False
-
-    def process(self, shard: Shard) -> Iterable[Shard]:
-        if not self.checked:
-            refuse_damage(Manifest.read(self.output).inputs)
-            self.checked = True
-        yield shard
+def _shard_records(message: Message, checked_for_damage: Any) -> Iterable[Shard]:
+    if checked_for_damage:
+        refuse_damage(Manifest.read(checked_for_damage).inputs)
+    shards: list[Shard] = pickle.loads(message[1])
+    return shards

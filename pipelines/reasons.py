@@ -79,7 +79,9 @@ def steps_of(recipe: Recipe, has_responses: bool = True) -> dict[str, list[int]]
         + when(recipe.gopher_repetition, Fate.REPETITIVE),
         "decontamination": when(recipe.decontaminate, Fate.CONTAMINATED),
     }
-    checks_again = checks_english and recipe.filter_before_dedup and (recipe.dedup != "none" or recipe.masks)
+    checks_again = checks_english and (
+        recipe.masks or (recipe.filter_before_dedup and recipe.dedup != "none")
+    )
     dedup = {
         "near_duplicates": when(recipe.near_duplicates, Fate.NEAR_DUPLICATE),
         "dedup": when(recipe.dedup != "none", Fate.TOO_SHORT_AFTER_DEDUP)

@@ -38,8 +38,11 @@ def load_recipe(recipe: RecipeLike = "c4", **changes: object) -> Recipe:
     if isinstance(recipe, str) and recipe.lower() in RECIPES:
         recipe = RECIPES[recipe.lower()]
     if not isinstance(recipe, Recipe):
-        recipe = _read_recipe(Path(recipe).expanduser())
-    return recipe.changed(_resolved(changes, Path()))
+        path = Path(recipe).expanduser()
+        recipe = _changed(_read_recipe(path), changes, Path())
+        has_rules = (recipe.line_rules or recipe.page_rules) and not recipe.rule_folder
+        return recipe.changed({"rule_folder": absolute(path.parent)}) if has_rules else recipe
+    return _changed(recipe, changes, Path())
 
 
 def parse_settings(settings: Iterable[str]) -> dict[str, object]:
@@ -85,12 +88,12 @@ def _read_recipe(path: Path) -> Recipe:
         base = fields.pop("base", "c4")
         if not isinstance(base, str) or base not in RECIPES:
             raise UsageError(f"base must be one of {', '.join(RECIPES)}, not {base!r}.")
-        return RECIPES[base].changed({"name": path.stem, **_resolved(fields, path.parent)})
+        return _changed(RECIPES[base], {"name": path.stem, **fields}, path.parent)
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
 
 
-def _resolved(changes: Mapping[str, object], folder: Path) -> Mapping[str, object]:
+def _changed(recipe: Recipe, changes: Mapping[str, object], folder: Path) -> Recipe:
     """Paths are relative to the folder, and one item may stand for a list of one."""
     fields = dict(_with_word_file(changes, folder))
     for name, value in changes.items():
@@ -107,13 +110,10 @@ def _resolved(changes: Mapping[str, object], folder: Path) -> Mapping[str, objec
             # CLD3 keeps an old code for Hebrew.
             codes = {code.lower(): code for code in LANGUAGES} | {"he": "iw"}
             fields[name] = list(dict.fromkeys(codes.get(str(code).lower(), str(code)) for code in value))
-    if (
-        (fields.get("line_rules") or fields.get("page_rules"))
-        and not fields.get("rule_folder")
-        and folder != Path()
-    ):
-        fields["rule_folder"] = absolute(folder)
-    return fields
+        # An unset variable of the shell must not turn off the list that makes the recipe.
+        if not value and getattr(recipe, name) in (YOUR_FILE, (YOUR_FILE,)):
+            del fields[name]
+    return recipe.changed(fields)
 
 
 def _located(value: object, folder: Path) -> object:

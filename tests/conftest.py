@@ -128,3 +128,29 @@ def grown(yardsticks, tmp_path_factory):
         [python, scripts / "grow_crawl.py", folder, "--files", "8", "--mb", "25", "--seed", "12"], check=True
     )
     return folder
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    """Twenty shards and no validation, with a vocabulary beside it."""
+    from crawls import random_records, write_wet
+
+    from c4forge.model.cli import main
+    from c4forge.pipelines import build_corpus, load_recipe
+
+    folder = tmp_path_factory.mktemp("training")
+    paths = [write_wet(folder / "in" / f"{seed:02d}.gz", random_records(seed, 20)) for seed in range(20)]
+    build_corpus(paths, folder / "corpus", load_recipe(validation_one_in=10**9))
+    assert main(["vocab", str(folder / "corpus"), "--size", "300", "-o", str(folder / "spiece.model")]) == 0
+    return folder / "corpus"
+
+
+@pytest.fixture
+def t5(capsys):
+    from c4forge.model.cli import main
+
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run

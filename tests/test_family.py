@@ -104,8 +104,9 @@ def test_bad_words_spare_one_url_in_a_thousand():
 
 
 @pytest.mark.parametrize("name", ["tfds-realnewslike", "tfds-webtextlike"])
-def test_a_recipe_asks_for_its_list(sample, tmp_path, run, name):
-    status, _, err = run("build", sample, "-o", tmp_path / "out", "--recipe", name)
+@pytest.mark.parametrize("empty", [[], ["--set", "allow_urls=", "--set", "allow_domains="]])
+def test_a_recipe_asks_for_its_list(sample, tmp_path, run, name, empty):
+    status, _, err = run("build", sample, "-o", tmp_path / "out", "--recipe", name, *empty)
     assert status == 2
     assert "Add --set allow_" in err
     assert not (tmp_path / "out").exists()
@@ -117,7 +118,7 @@ def test_a_recipe_asks_for_its_list(sample, tmp_path, run, name):
         "example.org\nbücher.test\n",
         "\ufeffEXAMPLE.ORG \r\n\r\nxn--bcher-kva.test\r\n",
         "domain\r*.example.org\r.bücher.test",
-        "# Blocked sites\n0.0.0.0 example.org # ads\nhttps://www.bücher.test/\n",
+        "# Blocked sites\n::1 localhost\n0.0.0.0 a.invalid example.org # ads\nhttps://www.bücher.test/\nwww.test\n",
         '["example.org", "bücher.test"]',
     ],
 )
@@ -144,6 +145,7 @@ def test_domain_lists_as_people_keep_them(tmp_path, content):
         ("allow_domains", b'{"example.org": false}', "true or a list"),
         ("allow_urls", b"url,score\nhttp://example.org/,3\n", "one URL a line"),
         ("allow_urls", b'{"url": "http://example.org/"}\n', "one URL a line"),
+        ("allow_urls", b"http://example.org/a,3\nhttp://example.org/b,4\n", "one URL a line"),
         ("allow_urls", b"\n\n", "lists no URLs"),
         ("allow_urls", gzip.compress(b"http://example.org/"), "UTF-8"),
         ("decontaminate", b"", "no text"),

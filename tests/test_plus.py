@@ -93,3 +93,10 @@ def test_a_near_duplicate_takes_no_text_from_others(tmp_path):
         tmp_path / "rest.gz", [one for one, url in zip(records, urls, strict=True) if url not in near]
     )
     assert documents(tmp_path / "one.out") == plain.build([rest], load_recipe())
+
+
+def test_masking_does_not_hide_a_page_from_decontamination(articles, tmp_path):
+    (tmp_path / "exam.txt").write_text(ADDRESSES.partition(" about")[0])
+    wet = write_wet(tmp_path / "in.gz", [record("http://example.org/", f"{articles[0]}\n{ADDRESSES}")])
+    recipe = load_recipe("tfds-en", mask_emails=True, mask_ips=True, decontaminate=tmp_path / "exam.txt")
+    assert build_corpus(wet, tmp_path / "out", recipe).steps[-1].dropped == {"contaminated": 1}

@@ -16,41 +16,22 @@ import pyarrow.parquet as pq
 import pytest
 import torch
 import transformers
-from crawls import random_records, record, write_wet
+from crawls import record, write_wet
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from c4forge.model import train
-from c4forge.model.cli import main
-from c4forge.model.config import make_settings
+from c4forge.model import trainer
+from c4forge.model.config import Settings, make_settings
 from c4forge.model.corpus import Corpus, by_language
 from c4forge.model.corruption import Spans
-from c4forge.model.data import Position, Streams
+from c4forge.model.data import Position, Streams, Text
 from c4forge.model.errors import UsageError
 from c4forge.model.metrics import read_metrics
+from c4forge.model.objectives import Objective
 from c4forge.model.weights import find_vocabulary, load_model
 from c4forge.pipelines import build_corpus, load_recipe
 
 COMMAND = [sys.executable, "-m", "c4forge.model"]
-
-
-@pytest.fixture(scope="module")
-def corpus(tmp_path_factory):
-    """Twenty shards and no validation, with a vocabulary beside it."""
-    folder = tmp_path_factory.mktemp("training")
-    paths = [write_wet(folder / "in" / f"{seed:02d}.gz", random_records(seed, 20)) for seed in range(20)]
-    build_corpus(paths, folder / "corpus", load_recipe(validation_one_in=10**9))
-    assert main(["vocab", str(folder / "corpus"), "--size", "300", "-o", str(folder / "spiece.model")]) == 0
-    return folder / "corpus"
-
-
-@pytest.fixture
-def t5(capsys):
-    def run(*arguments):
-        status = main([str(argument) for argument in arguments])
-        return status, *capsys.readouterr()
-
-    return run
 
 
 def pretrain(corpus, run, steps, *options):
@@ -120,12 +101,22 @@ def test_streams_divide_each_epoch_without_overlap_or_loss(corpus, count, shards
     opened = dataclasses.replace(
         opened, train=sorted(opened.train, key=lambda g: (not g.hold_out_every, -g.rows))[:shards]
     )
-    streams = Streams(opened, None, None, count, 1, seed=3)
+    streams = Text(opened, None, Objective(Settings(seed=3)))
     epochs = [
-        [text for stream in range(count) for window in streams.windows(stream, epoch) for text in window]
+        [
+            text
+            for stream in range(count)
+            for window in streams.windows(stream, count, epoch)
+            for text in window
+        ]
         for epoch in (0, 1)
     ]
-    held_out = opened.validation_texts(10**9)
+    held_out = [
+        text
+        for group in opened.train
+        if group.hold_out_every
+        for _, text in opened.pages(group, held_out=True)
+    ]
     everything = [text for group in opened.train for text in pq.read_table(group.path)["text"].to_pylist()]
     assert held_out
     assert epochs[0] != epochs[1]
@@ -134,9 +125,10 @@ def test_streams_divide_each_epoch_without_overlap_or_loss(corpus, count, shards
 
 def test_a_stream_goes_on_from_any_position_and_from_an_object_store(corpus, bucket):
     bucket.put({f"c/{path.relative_to(corpus)}": path.read_bytes() for path in corpus.rglob("*.*")})
-    vocabulary, spans = find_vocabulary(str(corpus.parent / "spiece.model")), Spans.filling(512, 0.15, 3)
+    vocabulary, spans = find_vocabulary(str(corpus.parent / "spiece.model")), Objective(Settings())
     local, remote = (
-        Streams(Corpus.open(place), vocabulary, spans, 2, 7, 0) for place in (str(corpus), f"{bucket.url}/c")
+        Streams([], Text(Corpus.open(place), vocabulary, spans), [1], 2, 7, 0)
+        for place in (str(corpus), f"{bucket.url}/c")
     )
     batches = list(itertools.islice(local.batches(1, Position()), 40))
     assert batches[-1].after.epoch > 0
@@ -171,7 +163,7 @@ def test_a_run_learns_and_its_export_gives_the_same_logits(corpus, tmp_path, t5,
     inputs = transformers.AutoTokenizer.from_pretrained(tmp_path / "hf")(
         prompt, return_tensors="pt"
     ).input_ids
-    assert inputs.tolist() == [vocabulary.encode_prompt(prompt)]
+    assert inputs.tolist() == [vocabulary.encode_prompt(prompt).tolist()]
     assert (ours.logits(inputs, inputs) - theirs(input_ids=inputs, labels=inputs).logits).abs().max() <= 1e-4
     from_run, from_export = (
         t5("generate", model, prompt, "--beams", "2") for model in (run, tmp_path / "hf")
@@ -261,8 +253,11 @@ def test_two_ranks_match_one(corpus, tmp_path, t5, optimizer, sharding):
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(corpus, tmp_path, t5, monkeypatch):
     t5(*pretrain(corpus, tmp_path, 4))
-    good, loss = (tmp_path / "checkpoints/step-000000004/model.safetensors").read_bytes(), train.Trainer.loss
-    monkeypatch.setattr(train.Trainer, "loss", lambda *arguments: loss(*arguments) * torch.nan)
+    good, loss = (
+        (tmp_path / "checkpoints/step-000000004/model.safetensors").read_bytes(),
+        trainer.Trainer.loss,
+    )
+    monkeypatch.setattr(trainer.Trainer, "loss", lambda *arguments: loss(*arguments) * torch.nan)
     status, _, err = t5(*pretrain(corpus, tmp_path, 9, "--save-every", "1"))
     assert (status, os.listdir(tmp_path / "checkpoints")) == (1, ["step-000000004"])
     assert "not finite at step 5" in err
@@ -333,15 +328,15 @@ def languages(tmp_path_factory):
 def test_languages_are_drawn_by_temperature(languages, temperature):
     opened = Corpus.open(str(languages))
     sizes = {name: sum(group.rows for group in groups) for name, groups in by_language(opened.train).items()}
-    streams = Streams(opened, None, None, 2, 1, 0, temperature)
-    windows = [list(itertools.islice(streams.windows(stream, 0), 20)) for stream in range(2)]
+    streams = Text(opened, None, Objective(Settings(language_temperature=temperature)))
+    windows = [list(itertools.islice(streams.windows(stream, 2, 0), 20)) for stream in range(2)]
     drawn = Counter(text for some in windows for window in some for text in window)
     russian, english = ([n for text, n in drawn.items() if text.isascii() == kind] for kind in (False, True))
     expected = (sizes["ru"] / sizes["en"]) ** (1 / temperature)
     assert sum(russian) / sum(english) == pytest.approx(expected, rel=0.01)
     assert (len(russian), len(english)) == (sizes["ru"], sizes["en"])
     assert max(max(russian) - min(russian), max(english) - min(english)) <= 1
-    assert next(streams.windows(1, 0, first=7)) == windows[1][7]
+    assert next(streams.windows(1, 2, 0, first=7)) == windows[1][7]
 
 
 def test_languages_need_a_vocabulary_of_their_own(corpus, languages, tmp_path, t5):

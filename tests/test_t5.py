@@ -56,17 +56,17 @@ def test_greedy_and_beam_output(pair, beams, penalty):
     ours, vocabulary, theirs, tokenizer = pair
     inputs = tokenizer(PROMPTS, padding=True, return_tensors="pt")
     prompts = [vocabulary.encode_prompt(prompt) for prompt in PROMPTS]
-    assert prompts == tokenizer(PROMPTS).input_ids
+    assert [prompt.tolist() for prompt in prompts] == tokenizer(PROMPTS).input_ids
     search = {"num_beams": beams, "length_penalty": penalty} if beams > 1 else {}
     expected = [row[1:] for row in theirs.generate(**inputs, max_new_tokens=24, **search).tolist()]
     expected = [row[: row.index(1) + 1] if 1 in row else row for row in expected]
-    assert generate(ours, prompts, 24, beams, penalty) == expected
+    assert generate([ours], prompts, 24, beams, penalty) == expected
 
 
 @pytest.mark.model_hub
 def test_sentinels_count_down_from_32099_and_pages_cannot_spell_them():
     vocabulary = find_vocabulary("google-t5/t5-small")
-    assert (vocabulary.encode_prompt("<extra_id_0><extra_id_99>"), vocabulary.padded_size) == (
+    assert (vocabulary.encode_prompt("<extra_id_0><extra_id_99>").tolist(), vocabulary.padded_size) == (
         [32099, 32000, 1],
         32128,
     )

@@ -80,8 +80,8 @@ def try_text(args: argparse.Namespace) -> int:
     from .verdicts import judge_text
 
     # A text has no URL, so the lists of URLs and domains do not apply.
-    changes = parse_settings(args.set) | {"allow_urls": [], "allow_domains": [], "block_domains": []}
-    recipe = pin(load_recipe(args.recipe, **changes))
+    no_lists = dict.fromkeys(("allow_urls", "allow_domains", "block_domains"), ())
+    recipe = pin(load_recipe(args.recipe, **parse_settings(args.set)).changed(no_lists))
     try:
         with open(
             sys.stdin.fileno() if args.file == "-" else args.file,

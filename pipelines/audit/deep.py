@@ -52,7 +52,7 @@ def _as_written(recipe: Recipe) -> Recipe:
         changes |= {"end_marks": [], "bad_endings": [], "min_words_per_line": 1}
     if recipe.dedup != "none" or recipe.masks or recipe.clean_lines or recipe.line_rules:
         changes |= {"min_long_lines": 0}
-    if recipe.filter_before_dedup and (recipe.dedup != "none" or recipe.masks):
+    if recipe.masks or (recipe.filter_before_dedup and recipe.dedup != "none"):
         changes |= {"gopher_quality": False, "gopher_repetition": False}
     return recipe.changed(changes)
 

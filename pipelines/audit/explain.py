@@ -10,7 +10,7 @@ import numpy as np
 from ..corpus.index import Index, Place
 from ..corpus.manifest import Manifest
 from ..corpus.shards import count_validation_shards, shard_path
-from ..crawl.inputs import PathLike
+from ..crawl.inputs import Inputs, PathLike, look_up
 from ..crawl.pages import Record, reread_page
 from ..dedup.repeats import cut_runs, runs_at
 from ..errors import BuildError, UsageError
@@ -72,6 +72,7 @@ class Explainer:
         self.recipe, self.index = Recipe().changed(self.manifest.recipe), Index(self.folder, self.manifest)
         self.reasons = reasons_of(self.recipe)
         self.record = functools.lru_cache(256)(self._read_record)
+        self.size_of = functools.cache(lambda path: look_up(Inputs.of(path).list_files())[0].size)
         self.gone: set[int] = set()
 
     def explain(self, pasted: str) -> Explanation:
@@ -97,15 +98,20 @@ class Explainer:
         texts: list[str | None] = [None] * len(cuts.repeats)
         if record and fate not in (Fate.OVERSIZE_RECORD, Fate.NO_DATE, Fate.OLDER_CAPTURE, *OF_RESPONSES):
             judged, positions = self.judge(place, record), np.array(list(cuts.repeats), np.int64)
-            rest = Texts.of([judged.cleaned])
-            capture.lines, texts = judged.lines, [*masked(runs_at(rest, positions, self.recipe), self.recipe)]
-            rest, addresses = mask(
-                cut_runs(rest, np.zeros_like(positions), positions, self.recipe)[0], self.recipe
+            cleaned = Texts.of([judged.cleaned])
+            capture.lines, texts = (
+                judged.lines,
+                [*masked(runs_at(cleaned, positions, self.recipe), self.recipe)],
+            )
+            # The text as the filters saw it, as dedup left it, and as it was written.
+            rest = cut_runs(cleaned, np.zeros_like(positions), positions, self.recipe)[0]
+            filtered, (written, addresses) = (
+                cleaned if self.recipe.filter_before_dedup else rest,
+                mask(rest, self.recipe),
             )
             capture.masked_addresses = int(addresses.sum()) if fate == Fate.KEPT else 0
             if detail is None and fate in (Fate.BAD_WORD, Fate.NOT_ENGLISH, Fate.NOT_ENGLISH_AFTER_DEDUP):
-                is_as_cleaned = self.recipe.filter_before_dedup and fate != Fate.NOT_ENGLISH_AFTER_DEDUP
-                detail = self._find_detail(Texts.of([judged.cleaned]) if is_as_cleaned else rest)
+                detail = self._find_detail(written if fate == Fate.NOT_ENGLISH_AFTER_DEDUP else filtered)
         capture.detail = "" if detail is None else ", ".join(describe(fate, detail, self.recipe))
         named = list(dict.fromkeys(cuts.repeats.values()))[:most_winners]
         winners = [self.page(winner, read=winner in named) for winner in cuts.repeats.values()]
@@ -135,12 +141,15 @@ class Explainer:
         return shard_path("validation", ((number + 1) * held_out - 1) // shards, held_out, language)
 
     def _read_record(self, place: Place) -> Record | None:
-        """None if the input is gone, or no longer has this page in this place."""
+        """None if the input is gone, has another size, or no longer has this page in this place."""
         _, offset, skip = self.index.entry(place)
         if place.file in self.gone:
             return None
         try:
-            record = reread_page(self.manifest.inputs[place.file].path, offset, skip, self.recipe)
+            file = self.manifest.inputs[place.file]
+            if self.size_of(file.path) not in (None, file.bytes):
+                return None
+            record = reread_page(file.path, offset, skip, self.recipe)
         except (BuildError, OSError):
             self.gone.add(place.file)
             return None

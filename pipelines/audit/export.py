@@ -74,7 +74,7 @@ def sample_documents(
     folder = folder_at(corpus)
     manifest = Manifest.read(folder)
     shards = [shard for shard in (*manifest.shards, *manifest.extras) if shard.split == split]
-    if not shards:
+    if not shards and split == "rejected":
         raise UsageError(f"{folder} has no {split} pages. --keep-rejected keeps them when you build.")
     total, first = sum(shard.rows for shard in shards), 0
     wanted, documents = sorted(random.Random(seed).sample(range(total), min(max(count, 0), total))), []

@@ -46,8 +46,8 @@ class Judgement:
     def drop_lines(self, own_lines: dict[int, int], recipe: Recipe) -> None:
         """Takes out the cleaned lines that the user's rules took."""
         kept = [line for line in self.lines if line.verdict == "kept"]
-        for number, rule in own_lines.items():
-            kept[number].verdict = reason_of(recipe.line_rules[rule])
+        for number in own_lines.keys() & range(len(kept)):
+            kept[number].verdict = reason_of(recipe.line_rules[own_lines[number]])
         self.cleaned = without_lines(self.cleaned, set(own_lines))
 
 

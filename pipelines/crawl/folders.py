@@ -51,7 +51,8 @@ def stored_files(argument: str, skip: Collection[str]) -> list[Source]:
         and not (is_list(path) or "/." in f"/{path}" or _lies_in(f"{root}/{path}", {*skip} - {root}))
     ]
     for folder in {s.location.rpartition("/")[0] for s in sources if s.name == manifest.FILE} - {*skip}:
-        if shards := {*_shards_of(RemoteFolder(folder))}:
+        if (listed := _shards_of(RemoteFolder(folder))) is not None:
+            shards = set(listed)
             sources = [s for s in sources if s.location in shards or not _lies_in(s.location, [folder])]
     if not sources:
         raise UsageError(f"{argument} {'matches no files' if parts[fixed:] else 'does not exist'}.")
@@ -71,10 +72,10 @@ def _lies_in(location: str, folders: Iterable[str]) -> bool:
     return any(f"{location}/".startswith(f"{folder}/") for folder in folders)
 
 
-def _shards_of(folder: Folder) -> list[str]:
-    """The files that hold a finished corpus's documents. Any other folder has none."""
+def _shards_of(folder: Folder) -> list[str] | None:
+    """The files that hold a finished corpus's documents, or None for any other folder."""
     if not manifest.is_manifest(folder.read_json(manifest.FILE)):
-        return []
+        return None
     return [f"{folder}/{shard.path}" for shard in manifest.Manifest.read(folder).shards]
 
 
@@ -89,7 +90,7 @@ def _walk(folder: str, seen: set[str], is_output: bool = False) -> Iterator[str]
     except OSError as error:
         raise UsageError(f"Cannot read {folder}: {error.strerror}.") from None
     # A build that writes into its input folder must not read its last result.
-    if not is_output and (shards := _shards_of(Folder(folder))):
+    if not is_output and (shards := _shards_of(Folder(folder))) is not None:
         yield from shards
         return
     for entry in entries:

@@ -11,10 +11,10 @@ from ..errors import UsageError
 from ..recipe import Phrases, Pins
 
 MAX_LIST_BYTES = 2**28
-# A domain, as in a hosts file, with a wildcard, or as the address of a site.
-_ENTRY = re.compile(
-    r"(?:(?:0\.0\.0\.0|127\.0\.0\.1)\s+|https?://|\*?\.)?(?:www\.(?=.*\..))?([^\s/:,;|*\"'@#?\[\]{}\0]+?)\.?/?"
-)
+# A domain, with a wildcard, or as the address of a site.
+_ENTRY = re.compile(r"(?:https?://|\*?\.)?([^\s/:,;|*\"'@#?\[\]{}\0]+?)\.?/?")
+# In a hosts file, names follow an address.
+_ADDRESS = re.compile(r"(\d+(\.\d+){3}|[\da-f]*:[\da-f]*:\S*)\s")
 _HOST = re.compile(r"(?:[\w+.-]+://)?(?:[^/?#]*@)?([^/?#:]*)")
 
 # From a URL as it was crawled, and as it is compared.
@@ -46,7 +46,8 @@ def load_domains(listed: str | Phrases, _pins: Pins) -> TakesIn:
 
 def _with_subdomains(entries: Iterable[object], name: str) -> TakesIn:
     domains = set()
-    for entry in filter(None, (str(entry).strip().lower() for entry in entries)):
+    lines = filter(None, (str(entry).strip().lower() for entry in entries))
+    for entry in (name for line in lines for name in (line.split()[1:] if _ADDRESS.match(line) else [line])):
         if not (match := _ENTRY.fullmatch(entry)):
             raise UsageError(f"{name} must hold one domain a line, such as example.org, not {entry!r:.80}.")
         domains.add(match[1])
@@ -60,6 +61,9 @@ def _with_subdomains(entries: Iterable[object], name: str) -> TakesIn:
         found = _HOST.match(url)
         # No name is longer, and the bound keeps the loop short.
         host = found[1].rstrip(".")[-253:].lower() if found else ""
+        # A site is the same with and without www, but www.gov.uk does not stand for leeds.gov.uk.
+        if f"www.{host}" in domains:
+            return True
         while host and host not in domains:
             host = host.partition(".")[2]
         return bool(host)

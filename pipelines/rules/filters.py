@@ -1,5 +1,6 @@
 """The checks of a whole page: its language, bad words, Gopher's rules and evaluation files."""
 
+import dataclasses
 import functools
 from typing import TYPE_CHECKING
 
@@ -28,7 +29,7 @@ def filter_pages(texts: Texts, compared_urls: list[str], fates: Ints, recipe: Re
         fates[kept[fails]], details[kept[fails]] = fate, found[fails]
         return kept[~fails]
 
-    passed, details[kept] = judge_language(texts.take(kept), recipe)
+    passed, details[kept] = _judge_language(texts.take(kept), recipe)
     kept = drop(~passed, Fate.OTHER_LANGUAGE if recipe.languages else Fate.NOT_ENGLISH, details[kept])
 
     words = find_bad_words(texts.take(kept), recipe, details[kept] if recipe.languages else None)
@@ -53,7 +54,17 @@ def filter_pages(texts: Texts, compared_urls: list[str], fates: Ints, recipe: Re
     return details
 
 
-def judge_language(texts: Texts, recipe: Recipe) -> tuple[Mask, Ints]:
+def check_again(texts: Texts, compared_urls: list[str], recipe: Recipe) -> tuple[Ints, Ints]:
+    """The fates and details of pages that changed. One in a new language meets its bad words."""
+    fates, words = np.zeros(texts.size, np.int64), recipe.bad_words if recipe.languages else ()
+    fewer = dataclasses.replace(
+        recipe, bad_words=words, gopher_quality=False, gopher_repetition=False, decontaminate=()
+    )
+    details = filter_pages(texts, compared_urls, fates, fewer)
+    return np.where(fates == Fate.NOT_ENGLISH, Fate.NOT_ENGLISH_AFTER_DEDUP, fates), details
+
+
+def _judge_language(texts: Texts, recipe: Recipe) -> tuple[Mask, Ints]:
     """Whether each text is in a language that the recipe keeps, and the number of its language."""
     if not recipe.languages:
         return judge_english(texts, recipe)

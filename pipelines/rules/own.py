@@ -30,7 +30,7 @@ class _Rules:
                 if function(subject):
                     return number
             except (Exception, SystemExit) as error:
-                frame = traceback.extract_tb(error.__traceback__)[-1]
+                frame = traceback.extract_tb(error.__traceback__)[:2][-1]
                 raise UsageError(
                     f"The rule {self.names[number]} raised {error!r:.300} at {frame.filename}, "
                     f"line {frame.lineno}, on the page {url:.500}"

@@ -42,7 +42,9 @@ def check_url_list(source: Source) -> None:
     urls = next(read_urls(Piece(source, end=2**12)), [])[:20]
     if not urls:
         raise UsageError(f"{source.location} lists no URLs.")
-    for url in filter(_NOT_A_URL.search, urls):
+    # A URL may hold a comma, but hardly every one.
+    divided = [url for url in urls if re.search("[,;| ]", url)]
+    for url in [*filter(_NOT_A_URL.search, urls), *divided * (len(divided) >= max(2, 0.8 * len(urls)))]:
         raise UsageError(f"{source.location} must hold one URL a line and nothing else, not {url!r:.80}.")
 
 

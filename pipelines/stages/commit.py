@@ -32,7 +32,7 @@ def run(_key: int, messages: list[bytes]) -> Mail:
     if not settings.keep_work and not corpus.damaged_inputs:
         settings.release_work()
     publish.remove_pending(settings.output)
-    return [(0, pickle.dumps(shard)) for shard in corpus.shards]
+    return [(0, pickle.dumps(corpus.shards))]
 
 
 def _write_statistics(job: Job, results: list[dict[str, Any]]) -> Shard:

@@ -17,7 +17,7 @@ from ..fates import Fate
 from ..job import Job, Task
 from ..reasons import reasons_of
 from ..recipe import Recipe
-from ..rules.filters import filter_pages, judge_language, mask
+from ..rules.filters import check_again, filter_pages, mask
 from ..rules.urls import is_validation, normalize_urls
 from ..text.kernel import Ints, Mask
 from ..text.texts import Texts, arrow_numbers, numpy_numbers
@@ -144,13 +144,12 @@ def _last_rules(
         texts, sentences, lost = cut_runs(texts, owners, cuts["position"].astype(np.int64), recipe)
         fates[(sentences < recipe.sentences_needed) | (texts.lengths == 0)] = Fate.TOO_SHORT_AFTER_DEDUP
         tally[f"cut_as_repeats/{recipe.dedup}"] += int(lost.sum())
+    if not recipe.filter_before_dedup:
+        details[:], lost[:] = filter_pages(texts, compared_urls, fates, recipe), 0
     texts, masked = mask(texts, recipe)
-    if recipe.filter_before_dedup:
-        changed = np.flatnonzero(((lost > 0) | masked.any(axis=1)) & (fates == Fate.KEPT))
-        passed, details[changed] = judge_language(texts.take(changed), recipe)
-        fates[changed[~passed]] = Fate.OTHER_LANGUAGE if recipe.languages else Fate.NOT_ENGLISH_AFTER_DEDUP
-    else:
-        details[:] = filter_pages(texts, compared_urls, fates, recipe)
+    if len(changed := np.flatnonzero(((lost > 0) | masked.any(axis=1)) & (fates == Fate.KEPT))):
+        urls = [compared_urls[i] for i in changed.tolist()]
+        fates[changed], details[changed] = check_again(texts.take(changed), urls, recipe)
     if recipe.masks:
         emails, ips = masked[fates == Fate.KEPT].sum(axis=0).tolist()
         tally.update({"masked/emails": emails, "masked/ip_addresses": ips})
