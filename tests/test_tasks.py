@@ -97,7 +97,7 @@ FORMATS = [
         "copa",
         {"premise": "P.", "question": "cause", "choice1": "A.", "choice2": "B.", "label": 1},
         "copa choice1: A. choice2: B. premise: P. question: cause",
-        "True",
+        "choice2",
         "accuracy",
     ),
     ("multirc", MULTIRC, "multirc question: Q? answer: A paragraph: Sent 1: Hi. ", "True", "f1 exact_match"),
