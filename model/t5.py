@@ -17,7 +17,6 @@ from .config import Shape
 from .kernels import Bias, attend, mean_loss
 from .vocab import PAD
 
-
 # One decoder layer's keys and values of the tokens so far, or nothing before the first.
 Cache = list[Tensor]
 

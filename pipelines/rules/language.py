@@ -2,18 +2,31 @@
 
 import functools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from ..recipe import Recipe
 from ..text.kernel import Floats, Ints, Mask, helper, inlined, kernel
 from ..text.simd import prefetch
+from ..text.table import look_up, prefetch_key
 from ..text.texts import Texts
-from .language_features import DRAWS_PER_CHECK, Features, find_grams, name_gram, room_for_features
+from .language_features import Features, find_grams, room_for_features, spell_gram
 from .language_profiles import Profiles, load_profiles, profile_paths
 
-_TRIALS, _MAX_DRAWS, _CONVERGED = 7, 1000, 0.99999
+_TRIALS, _MAX_DRAWS, _DRAWS_PER_CHECK, _CONVERGED = 7, 1000, 5, 0.99999
 _ALPHA, _ALPHA_WIDTH, _BASE_FREQUENCY = 0.5, 0.05, 10_000
+_WORDS_AHEAD = 32
+
+
+class _Draws(NamedTuple):
+    """The n-grams that a text's trials will draw. They follow from the random stream alone, so they are
+    found a few ahead, and their rows are fetched from memory together."""
+
+    # For each: the random word that chose it, its number, and its length less one.
+    words: Ints
+    grams: Ints
+    reaches: Ints
 
 
 @functools.cache
@@ -40,7 +53,8 @@ def language_probabilities(texts: Texts, english_needed: float = 0.0) -> Floats:
     profiles = load_profiles()
     found = np.zeros((texts.size, profiles.counts.shape[1]))
     features, english = room_for_features(texts.lengths.max(initial=0)), language_names().index("en")
-    _detect(texts, profiles, features, english, english_needed - 1e-9, np.empty(found.shape[1]), found)
+    draws = _Draws(*np.empty((3, len(profiles.random_words)), np.int64))
+    _detect(texts, profiles, features, draws, english, english_needed - 1e-9, np.empty(found.shape[1]), found)
     return found
 
 
@@ -49,6 +63,7 @@ def _detect(
     texts: Texts,
     profiles: Profiles,
     features: Features,
+    draws: _Draws,
     english: int,
     needed: float,
     odds: Floats,
@@ -56,14 +71,32 @@ def _detect(
 ) -> None:
     for text in range(len(found)):
         grams = find_grams(texts.data, texts.starts[text], texts.ends[text], profiles, features)
-        drawn, noise, spare = 0, 0.0, 0.0
+        # Places in the random stream and among the draws: as far as they are used, and as they are known.
+        word = used = ahead = known = 0
+        noise = spare = 0.0
         for trial in range(_TRIALS if grams else 0):
             if trial % 2:
                 noise = spare
             else:
-                noise, spare = _two_gaussians(profiles.random_words, drawn)
-                drawn += 4
-            drawn = _run_trial(features, grams, profiles, _ALPHA + noise * _ALPHA_WIDTH, drawn, odds)
+                noise, spare = _two_gaussians(profiles.random_words, word)
+                word += 4
+            smoothing = (_ALPHA + noise * _ALPHA_WIDTH) / _BASE_FREQUENCY
+            for language in range(len(odds)):
+                odds[language] = 1.0 / len(odds)
+            # Random n-grams are multiplied in until one language stands out.
+            done = 0
+            while done <= _MAX_DRAWS:
+                while used + _DRAWS_PER_CHECK >= known:
+                    known, ahead = (
+                        _draw_ahead(features, grams, profiles, draws, known, ahead),
+                        ahead + _WORDS_AHEAD,
+                    )
+                used += 1
+                if draws.words[used - 1] >= word:
+                    _multiply(odds, profiles, draws.grams[used - 1], draws.reaches[used - 1], smoothing)
+                    word, done = draws.words[used - 1] + 1, done + 1
+                    if done % _DRAWS_PER_CHECK == 1 and _normalize(odds) > _CONVERGED:
+                        break
             for language in range(len(odds)):
                 found[text, language] += odds[language] / _TRIALS
             if found[text, english] + (_TRIALS - 1 - trial) / _TRIALS < needed:
@@ -71,32 +104,29 @@ def _detect(
 
 
 @helper
-def _run_trial(
-    features: Features, grams: int, profiles: Profiles, alpha: float, drawn: int, odds: Floats
+def _draw_ahead(
+    features: Features, grams: int, profiles: Profiles, draws: _Draws, known: int, word: int
 ) -> int:
-    """Multiplies in random n-grams until one language stands out. Returns the place in the random stream."""
+    """Adds the draws of the next random words, and returns how many are then known."""
+    end, unused_bits = known, 32 - math.frexp(float(grams))[1]
+    # As `random.choice` does: take as many bits as the count has, and pass over what is not below it.
+    for at in range(word, word + _WORDS_AHEAD):
+        draws.words[end], draws.grams[end] = at, profiles.random_words[at] >> unused_bits
+        end += draws.grams[end] < grams
+    for draw in range(known, end):
+        draws.grams[draw], draws.reaches[draw] = spell_gram(features, draws.grams[draw])
+        prefetch_key(profiles.grams, np.uint64(draws.grams[draw]))
+    for draw in range(known, end):
+        draws.grams[draw] = look_up(profiles.grams, np.uint64(draws.grams[draw]))
+        prefetch(profiles.counts[draws.grams[draw]])
+    return end
+
+
+@inlined
+def _multiply(odds: Floats, profiles: Profiles, gram: int, reach: int, smoothing: float) -> None:
+    counts, totals = profiles.counts[gram], profiles.totals[reach]
     for language in range(len(odds)):
-        odds[language] = 1.0 / len(odds)
-    smoothing, unused_bits = alpha / _BASE_FREQUENCY, 32 - math.frexp(float(grams))[1]
-    rows, lengths = features.drawn[0], features.drawn[1]
-    for done in range(0, _MAX_DRAWS + 1, DRAWS_PER_CHECK):
-        # Drawing all that come before the next check lets their rows be fetched from memory together.
-        count = DRAWS_PER_CHECK if done else 1
-        for i in range(count):
-            # As `random.choice` does: take as many bits as the count has, until they are below it.
-            while profiles.random_words[drawn] >> unused_bits >= grams:
-                drawn += 1
-            rows[i], drawn = profiles.random_words[drawn] >> unused_bits, drawn + 1
-        for i in range(count):
-            rows[i], lengths[i] = name_gram(features, rows[i], profiles)
-            prefetch(profiles.counts[rows[i]])
-        for i in range(count):
-            counts, totals = profiles.counts[rows[i]], profiles.totals[lengths[i]]
-            for language in range(len(odds)):
-                odds[language] *= smoothing + counts[language] / totals[language]
-        if _normalize(odds) > _CONVERGED:
-            break
-    return drawn
+        odds[language] *= smoothing + counts[language] / totals[language]
 
 
 @inlined

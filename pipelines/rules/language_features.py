@@ -6,33 +6,21 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..text.kernel import Bytes, Ints, Mask, helper, inlined, signed
-from ..text.simd import BLOCK, append, between, find, lowest_bit
-from ..text.table import look_up
+from ..text.kernel import Bytes, Mask, helper, inlined, signed
+from ..text.simd import BLOCK, append, between, find
 from ..text.texts import BLANK, among, as_array, char_set
 from ..text.unicode import UPPER, byte_at, char_at, has
-from .language_profiles import (
-    BLANK_SYMBOL,
-    NO_SYMBOL,
-    SMALL_BITS,
-    SYMBOL_BITS,
-    UNKNOWN_SYMBOL,
-    VIETNAMESE_MARKS,
-    Profiles,
-    gram_key,
-    known_lengths,
-)
+from .language_profiles import BLANK_SYMBOL, UNKNOWN_SYMBOL, VIETNAMESE_MARKS, Profiles, gram_key
 
 Numbers = NDArray[np.int32]
 
-MAX_CHARS, DRAWS_PER_CHECK = 10_000, 5
+MAX_CHARS = 10_000
 _ALPHANUMERIC = string.ascii_letters + string.digits
 _IN_URLS = char_set(_ALPHANUMERIC + "-_.?&~;+=/#")
 _IN_LABELS, _IN_ADDRESSES = char_set(_ALPHANUMERIC + "-_"), char_set(_ALPHANUMERIC + "-_.")
 _HTTP = as_array(b"http")
 _COLON, _SLASH, _AT, _SECURE, _FIRST_LATIN, _LAST_LATIN = b":/@sAz"
 _LEAD = 2
-_BITS_SET = np.array([bits.bit_count() for bits in range(8)])
 _FIRST_MARK = VIETNAMESE_MARKS.start
 
 
@@ -42,19 +30,13 @@ class Features(NamedTuple):
     text: Bytes
     # Characters, which then become their symbols. Two blanks stand before them.
     chars: Numbers
-    # For each known n-gram, in order, the place in `chars` at which it ends.
-    places: NDArray[np.int16]
-    drawn: Ints
+    # For each known n-gram, in order, four times the place in `chars` where it ends, plus its length less one.
+    places: NDArray[np.uint16]
 
 
 def room_for_features(longest: int) -> Features:
     chars = np.full(_LEAD + MAX_CHARS + 1, BLANK_SYMBOL, np.int32)
-    return Features(
-        np.empty(longest, np.uint8),
-        chars,
-        np.empty(3 * MAX_CHARS + 3, np.int16),
-        np.empty((2, DRAWS_PER_CHECK), np.int64),
-    )
+    return Features(np.empty(longest, np.uint8), chars, np.empty(3 * MAX_CHARS + 3, np.uint16))
 
 
 @helper
@@ -67,24 +49,14 @@ def find_grams(data: Bytes, start: int, end: int, profiles: Profiles, features: 
 
 
 @inlined
-def name_gram(features: Features, which: int, profiles: Profiles) -> tuple[int, int]:
-    """The number of one of the noted n-grams, and its length less one."""
-    places, symbols = features.places, features.chars
-    place, shorter = places[which], 0
-    while shorter < which and places[which - shorter - 1] == place:
-        shorter += 1
-    first, second, third = (
-        signed(symbols[place - 2]),
-        signed(symbols[place - 1]),
-        signed(symbols[place]),
+def spell_gram(features: Features, which: int) -> tuple[int, int]:
+    """The key of one of the noted n-grams, and its length less one."""
+    place, reach = signed(features.places[which]) >> 2, signed(features.places[which]) & 3
+    first, second = (
+        signed(features.chars[place - 2]) * (reach > 1),
+        signed(features.chars[place - 1]) * (reach > 0),
     )
-    lengths = _known_lengths(profiles, first, second, third)
-    for _ in range(shorter):
-        lengths &= lengths - 1
-    first, second = NO_SYMBOL if lengths & 0b011 else first, NO_SYMBOL if lengths & 0b001 else second
-    return look_up(profiles.grams, np.uint64(gram_key(first, second, third, SYMBOL_BITS))), lowest_bit(
-        lengths
-    )
+    return gram_key(first, second, signed(features.chars[place])), reach
 
 
 @inlined
@@ -174,23 +146,19 @@ def _drop_stray_latin(chars: Numbers, count: int) -> int:
 def _note_grams(features: Features, count: int, profiles: Profiles) -> int:
     """A word in capitals gives no n-grams after its first letter."""
     chars, places = features.chars, features.places
-    size, first, second, was_upper = 0, BLANK_SYMBOL, BLANK_SYMBOL, 0
+    size, second, beginning, was_upper = 0, BLANK_SYMBOL, 0, 0
     for place in range(_LEAD, _LEAD + count):
         code = chars[np.uint64(place)]
-        entry = profiles.symbols[np.uint64(code)] if code < 0x10000 else 2 * UNKNOWN_SYMBOL + has(code, UPPER)
-        third, is_upper = signed(entry) >> 1, signed(entry) & 1
+        entry = signed(
+            profiles.symbols[np.uint64(code)] if code < 0x10000 else 4 * UNKNOWN_SYMBOL + has(code, UPPER)
+        )
+        third, counts = entry >> 2, 1 - (entry & was_upper & 1)
+        pair = signed(profiles.pairs[np.uint64(second), np.uint64(third)])
+        triple = signed(profiles.thirds[np.uint64(third >> 6), np.uint64(beginning)]) >> (third & 63)
+        # Each is written whether it is known or not: a branch here could not be predicted.
+        for reach, is_known in enumerate((entry >> 1, pair, triple)):
+            places[np.uint64(size)] = 4 * place + reach
+            size += is_known & counts
         chars[np.uint64(place)] = third
-        # Three are written however many count: a branch here could not be predicted.
-        for i in range(3):
-            places[np.uint64(size + i)] = place
-        size += _BITS_SET[_known_lengths(profiles, first, second, third)] * (1 - (is_upper & was_upper))
-        first, second, was_upper = second, third, is_upper
+        second, beginning, was_upper = third, pair >> 1, entry
     return size
-
-
-@inlined
-def _known_lengths(profiles: Profiles, first: int, second: int, third: int) -> int:
-    """A bit for each of the n-grams that end with `third`, shortest first, that some profile has."""
-    if first | second | third < 1 << SMALL_BITS:
-        return signed(profiles.small_lengths[np.uint64(gram_key(first, second, third, SMALL_BITS))])
-    return known_lengths(profiles.grams, first, second, third)

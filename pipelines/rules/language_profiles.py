@@ -13,24 +13,26 @@ from numpy.typing import NDArray
 
 from ..package import cache_folder
 from ..storage import Folder
-from ..text.kernel import Bytes, Floats, Ints, Words, helper, inlined, kernel
-from ..text.table import look_up, make_table
+from ..text.kernel import Floats, Ints, Words, inlined
+from ..text.table import make_table
 
-# A symbol is a character as langdetect normalises it. ASCII's come first, and all fit SMALL_BITS.
+# A symbol is a character as langdetect normalises it. ASCII's come first.
 NO_SYMBOL, BLANK_SYMBOL, UNKNOWN_SYMBOL = range(3)
-SYMBOL_BITS, SMALL_BITS = 16, 6
+_SYMBOL_BITS = 16
 # Enough for seven trials of 1,001 draws, even if half of all words are rejected.
 _RANDOM_WORDS = 2**15
 VIETNAMESE_MARKS = range(0x300, 0x324)
 
 
 class Profiles(NamedTuple):
-    # By code point of the basic plane: twice its symbol, plus one if that is upper case.
+    # By code point of the basic plane: its symbol, above a bit for a known 1-gram and one for upper case.
     symbols: NDArray[np.uint16]
     # The number of each n-gram, by its key.
     grams: Words
-    # `known_lengths` for each three small symbols.
-    small_lengths: Bytes
+    # By two symbols: a number if they begin a known 3-gram, above a bit for a known 2-gram. And by a
+    # symbol's high bits and that number: a bit for each third symbol. Unlike hashing, this takes no branch.
+    pairs: NDArray[np.uint16]
+    thirds: Words
     # How often each language had each n-gram, and how many it had of each length. These take half
     # the room of their quotients, and fetching a row costs more than dividing it.
     counts: NDArray[np.int32]
@@ -42,27 +44,8 @@ class Profiles(NamedTuple):
 
 
 @inlined
-def gram_key(first: int, second: int, third: int, bits: int) -> int:
-    return (first << bits | second) << bits | third
-
-
-@helper
-def known_lengths(grams: Words, first: int, second: int, third: int) -> int:
-    """No n-gram reaches back past a blank, and a second blank adds none."""
-    single = look_up(grams, np.uint64(third)) != 0
-    pair = look_up(grams, np.uint64(gram_key(NO_SYMBOL, second, third, SYMBOL_BITS))) != 0
-    if second == BLANK_SYMBOL:
-        return single + 2 * (pair and third != BLANK_SYMBOL)
-    return (
-        single + 2 * pair + 4 * (look_up(grams, np.uint64(gram_key(first, second, third, SYMBOL_BITS))) != 0)
-    )
-
-
-@kernel
-def _tabulate_small(grams: Words, lengths: Bytes) -> None:
-    last = (1 << SMALL_BITS) - 1
-    for key in range(len(lengths)):
-        lengths[key] = known_lengths(grams, key >> 2 * SMALL_BITS, key >> SMALL_BITS & last, key & last)
+def gram_key(first: int, second: int, third: int) -> int:
+    return (first << _SYMBOL_BITS | second) << _SYMBOL_BITS | third
 
 
 @functools.cache
@@ -114,19 +97,41 @@ def _make_profiles() -> Profiles:
     )
     symbol_of = {" ": BLANK_SYMBOL} | {char: symbol for symbol, char in enumerate(chars, UNKNOWN_SYMBOL + 1)}
     normal = [NGram.normalize(chr(code)) for code in range(0x10000)]
-    symbols = np.array(
-        [2 * symbol_of.get(char, UNKNOWN_SYMBOL) + char.isupper() for char in normal], np.uint16
+    entries = [
+        4 * symbol_of.get(char, UNKNOWN_SYMBOL) + 2 * (char in number_of) + char.isupper() for char in normal
+    ]
+
+    spelled = [[NO_SYMBOL, NO_SYMBOL, *map(symbol_of.__getitem__, gram)][-3:] for gram in grams]
+    table = make_table(
+        np.array([gram_key(*gram) for gram in spelled], np.uint64), np.arange(1, len(grams) + 1)
     )
-
-    spelled = ([NO_SYMBOL, NO_SYMBOL, *map(symbol_of.__getitem__, gram)][-3:] for gram in grams)
-    keys = [gram_key(first, second, third, SYMBOL_BITS) for first, second, third in spelled]
-    table = make_table(np.array(keys, np.uint64), np.arange(1, len(grams) + 1))
-    small_lengths = np.empty(1 << 3 * SMALL_BITS, np.uint8)
-    _tabulate_small(table, small_lengths)
-
     stream = random.Random(0)
     random_words = np.array([stream.getrandbits(32) for _ in range(_RANDOM_WORDS)], np.int64)
-    return Profiles(symbols, table, small_lengths, counts, totals, _compositions(NGram), random_words)
+    return Profiles(
+        np.array(entries, np.uint16),
+        table,
+        *_known(np.array(spelled)),
+        counts,
+        totals,
+        _compositions(NGram),
+        random_words,
+    )
+
+
+def _known(grams: Ints) -> tuple[NDArray[np.uint16], Words]:
+    """No n-gram reaches back past a blank, and a second blank adds none."""
+    first, second, third = grams.T
+    pairs = np.zeros((grams.max() + 1,) * 2, np.uint16)
+    is_pair = (
+        (first == NO_SYMBOL) & (second != NO_SYMBOL) & ((second != BLANK_SYMBOL) | (third != BLANK_SYMBOL))
+    )
+    pairs[second[is_pair], third[is_pair]] = 1
+    first, second, third = grams[(first != NO_SYMBOL) & (second != BLANK_SYMBOL)].T
+    beginnings, numbers = np.unique(first * len(pairs) + second, return_inverse=True)
+    pairs.flat[beginnings] |= 2 * np.arange(1, len(beginnings) + 1, dtype=np.uint16)
+    thirds = np.zeros((len(pairs) // 64 + 1, len(beginnings) + 1), np.uint64)
+    np.bitwise_or.at(thirds, (third // 64, numbers + 1), np.uint64(1) << (third % 64).astype(np.uint64))
+    return pairs, thirds
 
 
 def _compositions(ngram: Any) -> NDArray[np.uint16]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .kernel import Ints, Words, inlined, kernel, signed
+from .simd import prefetch
 
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -15,9 +16,18 @@ def make_table(keys: Words, values: Ints) -> Words:
 
 
 @inlined
+def _first_slot(table: Words, key: np.uint64) -> int:
+    return signed((key * _SPREAD) >> np.uint64(40)) & (len(table) - 1)
+
+
+@inlined
+def prefetch_key(table: Words, key: np.uint64) -> None:
+    prefetch(table[_first_slot(table, key)])
+
+
+@inlined
 def _slot(table: Words, key: np.uint64) -> int:
-    last = len(table) - 1
-    slot = signed((key * _SPREAD) >> np.uint64(40)) & last
+    last, slot = len(table) - 1, _first_slot(table, key)
     while table[slot, 0] != key and table[slot, 0]:
         slot = (slot + 1) & last
     return slot
