@@ -130,7 +130,9 @@ def _values(column: pa.Array) -> list[Any]:
     if pa.types.is_struct(kind):
         return _rows(dict(zip(kind.names, column.flatten(), strict=True)), len(column))
     if pa.types.is_map(kind):
-        return [dict(pairs or ()) for pairs in column.to_pylist()]
+        return [{key: x for key, x in pairs or () if key in NAMES} for pairs in _in_python(column)]
+    if pa.types.is_dictionary(kind) and pa.types.is_string(kind.value_type):
+        return _values(column.dictionary_decode())
     if pa.types.is_timestamp(kind):
         # Arrow holds UTC whatever the zone. Its own conversion to Python would import pandas.
         column = column.cast(pa.timestamp(kind.unit)).cast(pa.string())
@@ -139,5 +141,12 @@ def _values(column: pa.Array) -> list[Any]:
         return [
             value and value.decode(errors="replace") for value in column.cast(pa.large_binary()).to_pylist()
         ]
-    values: list[Any] = column.to_pylist()
-    return values
+    return _in_python(column)
+
+
+def _in_python(column: pa.Array) -> list[Any]:
+    """A value that Python cannot hold, such as a date past the year 9999, counts as missing."""
+    try:
+        return list(column.to_pylist())
+    except (OverflowError, ValueError):
+        return [_in_python(column.slice(i, 1))[0] for i in range(len(column))] if len(column) > 1 else [None]

@@ -27,7 +27,16 @@ _NOT_DATA = re.compile(r"(^|/)(__MACOSX/|\.[^./]|(readme|licen[cs]e)(\.md|\.txt)
 # JSON under another name must not pass as plain text, where its escapes would hide runs.
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _JSON_SPACE = re.compile(r"[\s\ufeff]*")
-_DAMAGE = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error, pa.ArrowException)
+_DAMAGE = (
+    OSError,
+    EOFError,
+    OverflowError,
+    RuntimeError,
+    ValueError,
+    zipfile.BadZipFile,
+    zlib.error,
+    pa.ArrowException,
+)
 
 
 def read_passages(location: str) -> Iterator[str]:
