@@ -38,7 +38,7 @@ def load_recipe(recipe: RecipeLike = "c4", **changes: object) -> Recipe:
     if isinstance(recipe, str) and recipe.lower() in RECIPES:
         recipe = RECIPES[recipe.lower()]
     if not isinstance(recipe, Recipe):
-        path = Path(recipe).expanduser()
+        path = Path(_expanded(recipe))
         recipe = _changed(_read_recipe(path), changes, Path())
         has_rules = (recipe.line_rules or recipe.page_rules) and not recipe.rule_folder
         return recipe.changed({"rule_folder": absolute(path.parent)}) if has_rules else recipe
@@ -66,8 +66,8 @@ def as_toml(recipe: Recipe) -> str:
 
 def _parse_value(key: str, text: str) -> object:
     kind = kind_of(key)
-    with contextlib.suppress(tomllib.TOMLDecodeError):
-        value = tomllib.loads(f"value = {text.lower() if kind is SWITCH else text}")["value"]
+    with contextlib.suppress(ValueError):
+        value = _parse_toml(f"value = {text.lower() if kind is SWITCH else text}")["value"]
         if kind not in (TEXT, FOLDER, *_LISTS) or isinstance(value, list if kind in _LISTS else str):
             return value
     if not text and (key == "bad_words" or kind is DOMAINS):
@@ -118,7 +118,14 @@ def _changed(recipe: Recipe, changes: Mapping[str, object], folder: Path) -> Rec
 
 def _located(value: object, folder: Path) -> object:
     is_path = isinstance(value, str | os.PathLike) and value not in ("", YOUR_FILE)
-    return absolute(cast(str, value), folder) if is_path else value
+    return absolute(_expanded(cast(str, value)), folder) if is_path else value
+
+
+def _expanded(path: str | os.PathLike[str]) -> str:
+    if "\0" in os.fspath(path):
+        raise UsageError(f"{os.fspath(path)!r:.80} is no path, since it holds a NUL character. Remove it.")
+    # Unlike `Path.expanduser`, this leaves the name of an unknown user as it is.
+    return os.path.expanduser(path)
 
 
 def _with_word_file(changes: Mapping[str, object], folder: Path) -> Mapping[str, object]:
@@ -126,7 +133,7 @@ def _with_word_file(changes: Mapping[str, object], folder: Path) -> Mapping[str,
     named = changes.get("bad_words")
     if not isinstance(named, str | os.PathLike) or named in (BY_LANGUAGE, *shipped_word_lists()):
         return changes
-    path = folder / Path(named).expanduser()
+    path = folder / _expanded(named)
     if not os.path.isfile(path):
         lists = ", ".join([*shipped_word_lists(), BY_LANGUAGE])
         raise UsageError(f'bad_words takes {lists}, a list such as ["a", "b"] or a file, and {path} is none.')
@@ -138,9 +145,22 @@ def _with_word_file(changes: Mapping[str, object], folder: Path) -> Mapping[str,
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(_read_text(path))
-    except tomllib.TOMLDecodeError as error:
+        return _parse_toml(_read_text(path))
+    except ValueError as error:
         raise UsageError(f"{path}: {error}") from None
+
+
+def _parse_toml(text: str) -> dict[str, Any]:
+    """Raises nothing but `ValueError`."""
+    try:
+        fields = tomllib.loads(text)
+        # Errors quote values, and Python refuses to print the longest numbers that it reads.
+        repr(fields)
+    except tomllib.TOMLDecodeError:
+        raise
+    except (ValueError, RecursionError):
+        raise ValueError("A number is too long, or a value is nested too deeply. Shorten it.") from None
+    return fields
 
 
 def _read_text(path: Path) -> str:
