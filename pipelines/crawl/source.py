@@ -5,6 +5,7 @@ from typing import BinaryIO
 
 from ..errors import UsageError
 from ..storage import RemoteFolder, scheme_of
+from .compression import HEAD_BYTES
 from .formats import Format, format_of
 
 # For a file whose server was not asked: about what Common Crawl's files weigh.
@@ -40,7 +41,8 @@ class Source:
         if not (found := format_of(file)):
             raise UsageError(
                 f"{self.location} is no WET archive, WARC archive, JSON Lines or Parquet file: "
-                "it begins with no WARC record, and with no line that is a JSON object in UTF-8. "
+                f"its first {HEAD_BYTES >> 20} MiB holds no WARC record, "
+                "and it begins with no line that is a JSON object in UTF-8. "
                 "Leave it out, with a glob such as '*.wet.gz' if it lies among the others."
             )
         return found
