@@ -1,12 +1,13 @@
 """A run's folder: its settings, its vocabulary and its checkpoints. Nothing in it is pickled."""
 
+import contextlib
 import dataclasses
 import fcntl
 import json
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -42,16 +43,26 @@ class RunFolder:
     def shape(self) -> Shape:
         return Shape(**self.facts()["shape"])
 
-    def lock(self) -> int:
-        """Returns the handle that holds the lock."""
+    @contextlib.contextmanager
+    def lock(self) -> Iterator[None]:
+        """The lock goes with this process, however that ends."""
         self.path.mkdir(parents=True, exist_ok=True)
-        handle = os.open(self.path, os.O_RDONLY)
+        handles = [os.open(self.path, os.O_RDONLY)]
+
+        def release() -> None:
+            while handles:
+                os.close(handles.pop())
+
+        # A forked loader would share the lock, and it outlives a killed trainer by some seconds.
+        os.register_at_fork(after_in_child=release)
         try:
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(handles[0], fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            os.close(handle)
             raise UsageError(f"Another run is writing to {self.path}.") from None
-        return handle
+        else:
+            yield
+        finally:
+            release()
 
     def check_fits(self, settings: Settings, corpus: str) -> None:
         if not self.exists:

@@ -98,7 +98,7 @@ def train(
         # Every rank has looked at the folder before the first one writes to it.
         ranks.wait()
         if ranks.is_first:
-            stack.callback(os.close, run.lock())
+            stack.enter_context(run.lock())
             run.describe(settings, model.shape, vocabulary, fingerprint)
         size, learning = (
             sum(tensor.numel() for tensor in tensors.values()) / 1e6
