@@ -1,0 +1,50 @@
+"""Small forms of benchmarks/worst_cases.py and benchmarks/kills.py."""
+
+import subprocess
+import sys
+
+import kills
+import pytest
+import worst_cases
+
+from c4forge.pipelines import UsageError, load_recipe
+from c4forge.pipelines.crawl.inputs import Inputs
+from c4forge.pipelines.stages.rehearsal import rehearse
+
+
+def benchmark(module, *options):
+    """The exit status, and the cells of the table that it prints."""
+    done = subprocess.run(
+        [sys.executable, module.__file__, *map(str, options)], stdout=subprocess.PIPE, text=True
+    )
+    return done.returncode, [line.strip("| ").split(" | ") for line in done.stdout.splitlines()[2:]]
+
+
+@pytest.mark.parametrize("name", worst_cases.CASES)
+def test_a_worst_case_has_the_right_result(name, tmp_path):
+    case = worst_cases.CASES[name]
+    expected = case.write(tmp_path, case.size_at(0.002))
+    for recipe in case.recipes:
+        try:
+            manifest = rehearse(Inputs.of(tmp_path).find_sources(), load_recipe(recipe)).manifest
+            found = worst_cases.fates_of(manifest)
+        except UsageError as error:
+            found = str(error)
+        assert worst_cases.is_right(found, expected, recipe), found
+
+
+@pytest.mark.parametrize(
+    ("cap", "status", "result"),
+    [(2000, 0, "1 oversize_record, 1 kept"), (1, 1, "WRONG: over the cap on memory")],
+)
+def test_worst_cases_are_held_to_their_cap(cap, status, result):
+    found, (row,) = benchmark(worst_cases, "--cases", "record", "--scale", 0, "--memory", cap)
+    assert (found, row[-1]) == (status, result)
+
+
+def test_killed_jobs_resume_to_the_same_bytes_and_losses():
+    status, rows = benchmark(kills, "--builds", 1, "--runs", 2, "--seed", 0)
+    assert (status, [row[:2] for row in rows]) == (
+        0,
+        [["c4-plus", "1"], ["pretrain", "1"], ["finetune", "1"]],
+    )
