@@ -4,6 +4,7 @@ import random
 import unicodedata
 from collections import Counter
 
+import mmh3
 import numpy as np
 import plain
 import pytest
@@ -23,6 +24,7 @@ from c4forge.pipelines.rules.phrases import lower_case
 from c4forge.pipelines.rules.sentences import count_sentences, split_sentences
 from c4forge.pipelines.rules.tidy import tidy_pages
 from c4forge.pipelines.rules.urls import normalize_urls
+from c4forge.pipelines.text.murmur import hash_texts
 from c4forge.pipelines.text.texts import Texts, as_array
 
 # The rules follow Python 3.11. A later Python, as the oracle, differs on what Unicode added since.
@@ -322,3 +324,9 @@ def test_language_probabilities_at_langdetects_limits():
 def test_the_random_stream_outlasts_the_longest_detection():
     # The worst length is a power of two: every word with its top bit set is rejected.
     assert (load_profiles().random_words < 2**31).sum() > 7 * 1001 + 4 * 4
+
+
+@given(st.lists(st.text(max_size=70), max_size=4))
+def test_hashes_are_murmur3(strings):
+    expected = [list(mmh3.mmh3_x64_128_utupledigest(string.encode())) for string in strings]
+    assert hash_texts(Texts.of(strings)).tolist() == expected

@@ -4,7 +4,6 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
-import mmh3
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,10 +25,6 @@ LOSER = np.dtype(
 )
 # In place of a position: the key did not lose, and its hash is in a list.
 LISTED = 2**32 - 1
-
-
-def hash_all(values: Iterable[bytes | memoryview]) -> NDArray[np.uint64]:
-    return np.frombuffer(b"".join(map(mmh3.mmh3_x64_128_digest, values)), "<u8").reshape(-1, 2)
 
 
 def make_rows(dtype: np.dtype[np.void], size: int, **columns: Any) -> Rows:

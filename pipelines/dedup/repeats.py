@@ -10,10 +10,10 @@ import numpy as np
 from ..recipe import Recipe
 from ..rules.sentences import count_sentences, split_sentences
 from ..text.kernel import Bytes, Ints, Mask, Words, helper, kernel
+from ..text.murmur import hash_texts
 from ..text.simd import BLOCK, append, between, equal, find, first
 from ..text.texts import BLANK, LF, Texts, frozen, ints
 from ..text.unicode import SPACE, append_lower, char_at, room_for_lower_case, skip, strip
-from .keys import hash_all
 
 
 class _Units(NamedTuple):
@@ -38,7 +38,7 @@ def hash_runs(texts: Texts, recipe: Recipe) -> tuple[Words, Ints, Ints]:
     pages = np.repeat(np.arange(texts.size), runs)
     positions = np.arange(len(pages)) - (np.cumsum(runs) - runs)[pages]
     starts = firsts[pages] + positions
-    return hash_all(Texts(forms, offsets[starts], offsets[starts + length]).pieces()), pages, positions
+    return hash_texts(Texts(frozen(forms), offsets[starts], offsets[starts + length])), pages, positions
 
 
 def cut_runs(texts: Texts, pages: Ints, positions: Ints, recipe: Recipe) -> tuple[Texts, Ints, Ints]:

@@ -95,7 +95,7 @@ def _detect(
                 if draws.words[used - 1] >= word:
                     _multiply(odds, profiles, draws.grams[used - 1], draws.reaches[used - 1], smoothing)
                     word, done = draws.words[used - 1] + 1, done + 1
-                    if done % _DRAWS_PER_CHECK == 1 and _normalize(odds) > _CONVERGED:
+                    if done % _DRAWS_PER_CHECK == 1 and _normalize(odds):
                         break
             for language in range(len(odds)):
                 found[text, language] += odds[language] / _TRIALS
@@ -130,15 +130,15 @@ def _multiply(odds: Floats, profiles: Profiles, gram: int, reach: int, smoothing
 
 
 @inlined
-def _normalize(odds: Floats) -> float:
-    """Returns the highest probability."""
-    total = highest = 0.0
+def _normalize(odds: Floats) -> bool:
+    """Returns whether one language stands out."""
+    total, stands_out = 0.0, False
     for language in range(len(odds)):
         total += odds[language]
-        highest = odds[language] if odds[language] > highest else highest
     for language in range(len(odds)):
         odds[language] /= total
-    return highest / total
+        stands_out |= odds[language] > _CONVERGED
+    return stands_out
 
 
 @helper

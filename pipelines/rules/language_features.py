@@ -30,7 +30,7 @@ class Features(NamedTuple):
     text: Bytes
     # Characters, which then become their symbols. Two blanks stand before them.
     chars: Numbers
-    # For each known n-gram, in order, four times the place in `chars` where it ends, plus its length less one.
+    # For each known n-gram in order: four times where it ends in `chars`, plus its length less one.
     places: NDArray[np.uint16]
 
 

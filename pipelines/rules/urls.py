@@ -3,17 +3,15 @@
 import functools
 import hashlib
 import re
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..dedup.keys import hash_all
 from ..fates import Fate
 from ..recipe import Phrases, Recipe
+from ..text.kernel import Ints, Mask, Words
+from ..text.murmur import hash_texts
+from ..text.texts import Texts
 from .domain_lists import load_domains
-
-if TYPE_CHECKING:
-    from ..text.kernel import Ints, Mask, Words
 
 _HOST = re.compile(r"^([^/?#\n]{0,253}).*", re.MULTILINE)
 _SCHEME = re.compile(r"https?://(?:www\.)?")
@@ -39,26 +37,26 @@ def _md5(text: str) -> bytes:
     return hashlib.md5(text.encode(), usedforsecurity=False).digest()
 
 
-def url_ranks(urls: list[str]) -> "Words":
+def url_ranks(urls: list[str]) -> Words:
     """The leading 64 bits of each URL's MD5. The page with the lowest keeps what is shared."""
     return np.frombuffer(b"".join(map(_md5, urls)), ">u8")[::2].astype(np.uint64)
 
 
-def name_urls(compared: list[str]) -> "Words":
+def name_urls(compared: list[str]) -> Words:
     """The 128 bits by which each compared URL is known."""
-    return hash_all(url.encode(errors="replace") for url in compared)
+    return hash_texts(Texts.of(compared))
 
 
-def is_validation(compared: list[str], recipe: Recipe) -> "Mask":
+def is_validation(compared: list[str], recipe: Recipe) -> Mask:
     return np.array([int.from_bytes(_md5(url)) % recipe.validation_one_in == 0 for url in compared], np.bool_)
 
 
-def is_in_share(compared: list[str], share: float) -> "Mask":
+def is_in_share(compared: list[str], share: float) -> Mask:
     numerator, denominator = share.as_integer_ratio()
     return np.array([int.from_bytes(_md5(url)) % denominator < numerator for url in compared], np.bool_)
 
 
-def judge_domains(urls: list[str], compared: list[str], fates: "Ints", recipe: Recipe) -> None:
+def judge_domains(urls: list[str], compared: list[str], fates: Ints, recipe: Recipe) -> None:
     """Changes the fates of the kept pages that a list rules out."""
     for listed, fate in (
         (recipe.block_domains, Fate.BLOCKED_DOMAIN),

@@ -12,7 +12,7 @@ import pyarrow as pa
 from .. import progress
 from ..crawl.pages import UNDATED, Pages, read_pages, summarize
 from ..crawl.records import ReadLog
-from ..dedup.keys import HASH, URL_KEY, Rows, hash_all, join_rows, make_rows
+from ..dedup.keys import HASH, URL_KEY, Rows, join_rows, make_rows
 from ..fates import Fate
 from ..job import Job, Task
 from ..page import Page
@@ -23,6 +23,7 @@ from ..rules.own import DROPPED_LINE, apply_own_rules
 from ..rules.url_lists import Piece, read_urls
 from ..rules.urls import hosts_of, judge_domains, name_urls, normalize_urls, url_ranks
 from ..text.kernel import Ints
+from ..text.murmur import hash_texts
 from ..text.texts import Texts, arrow_numbers
 from . import Mail
 from .choose import send_keys, send_listed, split_within_file
@@ -171,8 +172,8 @@ def scan_batch(pages: Pages, first_page: int, recipe: Recipe) -> Scanned:
     # The newest capture wins. The text decides last, so that the order of the files never does.
     url_keys["rank"][:, 0] = -UNDATED - 1 - pages.times[read]
     url_keys["rank"][:, 1] = ranks
-    url_keys["rank"][:, 2] = hash_all(map(str.encode, record_ids))[:, 0]
-    url_keys["rank"][:, 3] = hash_all(texts.views())[:, 0] ^ fates.astype(np.uint64)
+    url_keys["rank"][:, 2] = hash_texts(Texts.of(record_ids))[:, 0]
+    url_keys["rank"][:, 3] = hash_texts(texts)[:, 0] ^ fates.astype(np.uint64)
 
     kept = np.flatnonzero(fates == Fate.KEPT)
     columns = [

@@ -51,6 +51,11 @@ class _Store(CompileResultCacheImpl):  # type: ignore[misc]
 class _Cache(FunctionCache):  # type: ignore[misc]
     _impl_class = _Store
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first load all that it needs for compiling, which takes half a second.
+        with contextlib.suppress(OSError):
+            return self._load_overload(signature, context)
+
     def save_overload(self, signature: Any, compiled: Any) -> None:
         # A full disk is no reason to stop.
         with contextlib.suppress(OSError):

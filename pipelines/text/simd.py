@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -72,6 +73,14 @@ def _prefetch_line(_typing: Any, array: Any, at: Any) -> Any:
     return types.void(array, types.int64), generate
 
 
+def _load_word(_typing: Any, data: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, data, args[0], args[1])
+        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+    return types.uint64(data, types.int64), generate
+
+
 def _trailing_zeros(_typing: Any, mask: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.cttz(args[0], ir.IntType(1)(0))
@@ -80,7 +89,7 @@ def _trailing_zeros(_typing: Any, mask: Any) -> Any:
 
 
 _compare, _lower, _memmove = intrinsic(_compare_block), intrinsic(_lower_block), intrinsic(_move)
-_prefetch, lowest_bit = intrinsic(_prefetch_line), intrinsic(_trailing_zeros)
+_word, _prefetch, lowest_bit = intrinsic(_load_word), intrinsic(_prefetch_line), intrinsic(_trailing_zeros)
 
 
 @helper
@@ -121,6 +130,19 @@ def find(data: Bytes, start: int, end: int, byte: int) -> int:
         if mask:
             return first(mask, at, end)
     return end
+
+
+@inlined
+def word_at(data: Bytes, at: int, end: int) -> np.uint64:
+    """Eight bytes as a little-endian number, with zeros for those from `end` on."""
+    if at + 8 <= end:
+        return np.uint64(_word(data, at))
+    if at + 8 <= len(data):
+        return np.uint64(_word(data, at)) & np.uint64((1 << 8 * max(end - at, 0)) - 1)
+    word = np.uint64(0)
+    for place in range(at, end):
+        word |= np.uint64(data[place]) << np.uint64(8 * (place - at))
+    return word
 
 
 @inlined

@@ -1,8 +1,7 @@
 """A batch of strings as ranges of one UTF-8 buffer."""
 
-import builtins
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,11 +68,6 @@ class Texts(NamedTuple):
     def views(self) -> list[memoryview]:
         data = self.data.data
         return [data[start:end] for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True)]
-
-    def pieces(self) -> Iterator[builtins.bytes]:
-        """Copies, which for many short texts of a packed buffer cost less than views."""
-        data = self.data[: self.ends.max(initial=0)].tobytes()
-        return map(data.__getitem__, map(slice, self.starts.tolist(), self.ends.tolist()))
 
     def strings(self) -> list[str]:
         return [str(view, "utf-8", "replace") for view in self.views()]
