@@ -3,7 +3,7 @@ BIN := .venv/bin
 export NO_GCE_CHECK := true
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: demo demo-train test bench clean
+.PHONY: demo demo-train test lint kernels bench clean
 
 demo: .venv/installed
 	$(BIN)/c4forge sample .demo/crawl
@@ -22,16 +22,25 @@ demo-train: demo .venv/installed-train
 		"Pull out the tube, pump a little <extra_id_0> into it, and listen for the <extra_id_1>"
 
 test: .venv/installed-dev
+	$(MAKE) --jobs 2 lint kernels
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(PYTEST)
+
+lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict pipelines model tools dataflow_configs
-	$(BIN)/python -m c4forge.pipelines.stages.rehearsal  # compiles the kernels, once for all tests
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(PYTEST)
 
-# For example: make bench ARGS="crawl/*.gz --peer 'python peer.py {inputs} --output {output}'"
-bench: .venv/installed-dev
-	$(BIN)/python benchmarks/speed.py $(ARGS)
+# Compiles them once, for all the tests.
+kernels: .venv/installed
+	$(BIN)/python -m c4forge.pipelines.stages.rehearsal
+
+# For example: make bench ARGS="crawl/*.gz --tfds-python tfds-env/bin/python"
+bench: .venv/installed-dev kernels
+	$(BIN)/python benchmarks/table.py $(ARGS)
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/worst_cases.py
+	$(BIN)/python benchmarks/kills.py
+	$(BIN)/python benchmarks/fuzz.py
 
 clean:
 	rm -rf .venv .demo build dist *.egg-info
@@ -48,5 +57,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/installed-dev: pyproject.toml setup.py | $(BIN)/python
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
 	@touch $@ .venv/installed .venv/installed-train

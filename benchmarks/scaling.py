@@ -1,7 +1,7 @@
 """Checks that a build grows no faster than its input: many small files, and one line on every page.
 
-With --spark, it also builds the given WET files locally and on Spark, and reads the shuffled bytes
-from Spark's event log.
+With --cores, it instead builds the given WET files with one worker and with two. With --spark, it builds them
+locally and on Spark, and reads the shuffled bytes from Spark's event log.
 """
 
 import argparse
@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from speed import measure
+from speed import measure, time_build
 
 BUILD = [sys.executable, "-m", "c4forge.pipelines", "build"]
 WORDS = "the river town market people often walk along with their children after school while others read"
@@ -44,9 +44,22 @@ def report_growth(cases: list[tuple[int, int, bool]]) -> None:
         print(f"| {cells} | {run.driver_mb:.0f} | {stored:,} |", flush=True)
 
 
-def report_spark(inputs: list[str]) -> None:
+def report_cores(inputs: list[str]) -> None:
+    """The driver's share leaves out its start-up, which is what it takes for one small file."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_crawl(Path(folder, "in"), 1, 1, False)
+        start_up = time_build([f"{folder}/in"], "c4", 1)[1].driver_cpu_seconds
+    (megabytes, one), (_, two) = (time_build(inputs, "c4", workers) for workers in (1, 2))
+    share = (two.driver_cpu_seconds - start_up) / two.cpu_seconds
+    print("\n| MB | One worker, s | Two, s | Gain | The driver's share of CPU time |\n|--:|--:|--:|--:|--:|")
+    print(
+        f"| {megabytes:,.0f} | {one.seconds:.1f} | {two.seconds:.1f} | {one.seconds / two.seconds:.2f} | {share:.1%} |"
+    )
+
+
+def report_spark(inputs: list[str], recipes: list[str]) -> None:
     print("\n| Recipe | Local s | Spark s | Same shards | Shuffled, of the text |\n|---|--:|--:|---|--:|")
-    for recipe in ("c4", "tfds-en"):
+    for recipe in recipes:
         with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as events:
             logged = ["--conf=spark.eventLog.enabled=true", f"--conf=spark.eventLog.dir={events}"]
             runs, manifests = [], []
@@ -70,11 +83,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, default=5000)
     parser.add_argument("--spark", nargs="+", metavar="WET")
+    parser.add_argument("--cores", nargs="+", metavar="WET")
+    parser.add_argument("--recipes", nargs="+", default=["c4", "tfds-en"], help="for --spark")
     args = parser.parse_args()
     few, pages = args.files // 4, args.files * 10
-    report_growth([(few, 20, True), (args.files, 20, True), (8, pages, False), (8, pages, True)])
+    if args.cores:
+        report_cores(args.cores)
     if args.spark:
-        report_spark(args.spark)
+        report_spark(args.spark, args.recipes)
+    if not args.cores and not args.spark:
+        report_growth([(few, 20, True), (args.files, 20, True), (8, pages, False), (8, pages, True)])
 
 
 if __name__ == "__main__":

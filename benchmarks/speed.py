@@ -9,6 +9,7 @@ import contextlib
 import dataclasses
 import gzip
 import json
+import os
 import shlex
 import statistics
 import subprocess
@@ -25,21 +26,25 @@ class Run:
     seconds: float
     driver_mb: float
     worker_mb: float
+    driver_cpu_seconds: float
+    cpu_seconds: float
 
 
 def measure(command: list[str]) -> Run:
     """Runs a command, and samples the resident memory of it and of its largest child."""
-    started, driver, worker = time.perf_counter(), 0, 0
+    started, cpu_before, driver, worker, driver_cpu = time.perf_counter(), sum(os.times()[2:4]), 0, 0, 0.0
     with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
                 driver = max(driver, process.memory_info().rss)
+                driver_cpu = sum(process.cpu_times()[:2])
                 worker = max([worker, *(child.memory_info().rss for child in process.children())])
             with contextlib.suppress(psutil.TimeoutExpired):
                 process.wait(0.1)
     if process.returncode:
         sys.exit(f"{shlex.join(command)} ended with status {process.returncode}.")
-    return Run(time.perf_counter() - started, driver / 1e6, worker / 1e6)
+    seconds, cpu = time.perf_counter() - started, sum(os.times()[2:4]) - cpu_before
+    return Run(seconds, driver / 1e6, worker / 1e6, driver_cpu, cpu)
 
 
 def time_build(inputs: list[str], recipe: str, workers: int) -> tuple[float, Run]:

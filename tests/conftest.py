@@ -10,6 +10,8 @@ from hypothesis import HealthCheck, settings
 os.environ.update(NO_GCE_CHECK="true", AWS_EC2_METADATA_DISABLED="true", HF_DATASETS_OFFLINE="1")
 # Tests run side by side, and PyTorch's threads would spin while they wait for one another.
 os.environ["OMP_NUM_THREADS"] = "1"
+# The environments that tests install use few of their modules, and compiling all takes half the time.
+os.environ["PIP_COMPILE"] = "false"
 # No cloud client may look for real credentials, or reach a real service. The S3 fixture names its own.
 os.environ.update(
     AWS_ACCESS_KEY_ID="test-key-id",
@@ -34,6 +36,12 @@ settings.register_profile(
 )
 settings.register_profile("long", settings.get_profile("seeded"), derandomize=False, max_examples=20_000)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files come first, so that both processes end together."""
+    longest = ("test_spark", "test_dataflow", "test_pretraining", "test_text_to_text", "test_package")
+    items.sort(key=lambda item: item.path.stem not in longest)
 
 
 @pytest.fixture(autouse=True)

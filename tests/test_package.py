@@ -70,3 +70,10 @@ def test_stored_objects_grow_with_files_and_not_with_files_times_partitions():
     rows = [[cell.strip().replace(",", "") for cell in line.split("|")] for line in table.splitlines()[2:]]
     assert len(rows) == 4
     assert all(int(row[6]) <= 12 * int(row[1]) + 12 for row in rows)
+
+
+def test_the_table_of_times_has_every_interface_and_command(sample):
+    command = [sys.executable, ROOT / "benchmarks/table.py", *sample.iterdir(), "--small", *sample.iterdir()]
+    table = subprocess.check_output([*command, "--recipes", "tfds-en", "--model", ""], text=True)
+    assert table.count("\n| ") == 12
+    assert "| `explain` |" in table

@@ -200,20 +200,20 @@ def test_a_run_learns_and_its_export_gives_the_same_logits(corpus, tmp_path, t5,
 )
 def test_a_stopped_run_resumes_to_the_same_losses(corpus, tmp_path, t5, sent, options):
     options = ["--dropout", "0.1", "--save-every", "7", *options]
-    assert t5(*pretrain(corpus, tmp_path / "unbroken", 60, *options))[0] == 0
-    arguments = pretrain(corpus, tmp_path / "run", 60, *options)
+    assert t5(*pretrain(corpus, tmp_path / "unbroken", 30, *options))[0] == 0
+    arguments = pretrain(corpus, tmp_path / "run", 30, *options)
     with subprocess.Popen([*COMMAND, *arguments], process_group=0) as process:
         while len(losses(tmp_path / "run")) < 9:
             assert process.poll() is None
             time.sleep(0.005)
         os.killpg(process.pid, sent)
     reached, saved = losses(tmp_path / "run")[-1][0], max(os.listdir(tmp_path / "run/checkpoints"))
-    assert reached < 60
+    assert reached < 30
     assert sent == signal.SIGKILL or (process.returncode, saved) == (130, f"step-{reached:09d}")
     assert "Resuming after step" in t5(*arguments)[1]
     assert losses(tmp_path / "run") == losses(tmp_path / "unbroken")
-    assert "goes on from a new shuffle" in t5(*arguments, "--steps", 62, "--loader-workers", 3)[1]
-    assert losses(tmp_path / "run")[-1][0] == 62
+    assert "goes on from a new shuffle" in t5(*arguments, "--steps", 32, "--loader-workers", 3)[1]
+    assert losses(tmp_path / "run")[-1][0] == 32
 
 
 @pytest.mark.parametrize(

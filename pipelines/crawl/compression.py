@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import zstandard
 from isal import isal_zlib
 
-BLOCK_BYTES = 2 * 2**20
+BLOCK_BYTES = 4 * 2**20
 # A larger member is inflated twice, first for its checksum, rather than held in memory.
 HELD_BYTES = 16 * 2**20
 HEAD_BYTES = 2**20
