@@ -52,9 +52,8 @@ def report_cores(inputs: list[str]) -> None:
     (megabytes, one), (_, two) = (time_build(inputs, "c4", workers) for workers in (1, 2))
     share = (two.driver_cpu_seconds - start_up) / two.cpu_seconds
     print("\n| MB | One worker, s | Two, s | Gain | The driver's share of CPU time |\n|--:|--:|--:|--:|--:|")
-    print(
-        f"| {megabytes:,.0f} | {one.seconds:.1f} | {two.seconds:.1f} | {one.seconds / two.seconds:.2f} | {share:.1%} |"
-    )
+    times = f"{one.seconds:.1f} | {two.seconds:.1f} | {one.seconds / two.seconds:.2f}"
+    print(f"| {megabytes:,.0f} | {times} | {share:.1%} |")
 
 
 def report_spark(inputs: list[str], recipes: list[str]) -> None:

@@ -43,7 +43,7 @@ def write_lists(inputs: list[str], folder: Path) -> dict[str, dict[str, str]]:
     """One URL in 20, and one domain in 20, of the first file: about the shares of the released configs."""
     with open(inputs[0], "rb") as file:
         urls = [url for record in ArchiveIterator(file) if (url := record.rec_headers["WARC-Target-URI"])]
-    domains = sorted({".".join(url.split("/")[2].split(".")[-2:]) for url in urls})
+    domains = sorted({".".join(url.split("//")[-1].split("/")[0].split(".")[-2:]) for url in urls})
     (folder / "urls").write_text("\n".join(urls[::20]))
     (folder / "domains").write_text(json.dumps(dict.fromkeys(domains[::20], True)))
     return {

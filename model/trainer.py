@@ -1,6 +1,7 @@
 """A model with its optimizer, on this rank's device."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -48,6 +49,9 @@ class Trainer:
         # Dropout's random state follows from these three, so a checkpoint holds it by holding the step.
         seeds = np.random.SeedSequence([self.settings.seed, step, self.ranks.rank])
         torch.manual_seed(int(seeds.generate_state(1)[0]))
+        # Shards need every rank to take as many passes, and a GPU gains more from one large pass.
+        if self.ranks.device.type == "cpu" and not self.settings.fsdp:
+            parts = [piece for part in parts for piece in _by_length(*part)]
         # Every real token of the step weighs the same, and the ranks' gradients are averaged.
         tokens = torch.tensor(
             [float((targets != PAD).sum()) for _, targets in parts], device=self.ranks.device
@@ -80,3 +84,12 @@ class Trainer:
             total += self.loss(inputs, targets).item() * int((targets != PAD).sum())
         self.module.train()
         return total / sum(len(targets) for _, targets in pairs)
+
+
+def _by_length(inputs: Tensor, targets: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    """Pieces of a batch in which no input is under 60% of the longest, each with its own padding."""
+    lengths = (inputs != PAD).sum(1)
+    while lengths.any():
+        rows = lengths >= 0.6 * lengths.max()
+        yield inputs[rows, : lengths.max()], targets[rows][:, (targets[rows] != PAD).any(0)]
+        lengths = lengths * ~rows
