@@ -74,7 +74,11 @@ def _prepare_local(output: Folder, build_id: str) -> None:
             raise UsageError(
                 f"{output}/{name} is in the way and is not ours. Move it, or choose another output."
             )
-    for name in filter(_BUILD_ID.fullmatch, set(pending.names()) - {build_id}):
+    _delete_builds(pending, but=build_id)
+
+
+def _delete_builds(pending: Folder, but: str = "") -> None:
+    for name in filter(_BUILD_ID.fullmatch, set(pending.names()) - {but}):
         (pending / name).delete_all()
 
 
@@ -108,7 +112,12 @@ def is_published(output: Folder, build_id: str) -> bool:
 
 
 def remove_pending(output: Folder) -> None:
-    pending_root(output).delete_all()
+    """The claim goes last, since without it the same command would not come back for the rest."""
+    pending = pending_root(output)
+    if output.is_local:
+        _delete_builds(pending)
+        pending.delete(_JOURNAL)
+    pending.delete_all()
 
 
 def _our_files(output: Folder) -> set[str]:
