@@ -121,9 +121,15 @@ class RunFolder:
                 with open(path, "rb") as file:
                     os.fsync(file.fileno())
             draft.rename(draft.with_name(f"step-{step:09d}"))
-            for old in set(self.checkpoints()[:-KEPT_CHECKPOINTS]) - {self.best()}:
-                shutil.rmtree(old.rename(draft))
+            self.prune()
         ranks.wait()
+
+    def prune(self) -> None:
+        """Leaves the newest checkpoints and the best. The others lose their names before their files."""
+        draft = self.path / "checkpoints" / _DRAFT
+        shutil.rmtree(draft, ignore_errors=True)
+        for old in set(self.checkpoints()[:-KEPT_CHECKPOINTS]) - {self.best()}:
+            shutil.rmtree(old.rename(draft))
 
     def best(self) -> Path:
         """The checkpoint with the best score on the tasks, or the newest of a run that has none."""

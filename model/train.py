@@ -21,7 +21,7 @@ from .corpus import MIN_VALIDATION_PAGES, Corpus
 from .data import Position, Streams, Text, load_batches
 from .errors import TrainingError, UsageError
 from .evaluation import Encoded, TaskFiles
-from .metrics import UNIGRAM, Recorder, peak_flops
+from .metrics import UNIGRAM, Recorder, peak_flops, plot_losses
 from .objectives import Objective
 from .ranks import join_ranks
 from .run_folder import RunFolder
@@ -112,6 +112,10 @@ def train(
         state = _resume(run, trainer, streams, say)
         if state["step"] < settings.steps:
             _loop(trainer, streams, _Validation(pairs, scored, vocabulary), run, state, workers)
+        elif ranks.is_first:
+            # The run may have been killed just after its last checkpoint.
+            run.prune()
+            plot_losses(run.path)
         if best := state.get("best"):
             say(
                 f"The run's model is that of step {best['step']:,}, with the best score: {best['score']:.4f}."
