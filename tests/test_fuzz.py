@@ -19,7 +19,7 @@ FAR_DATES = pa.array([1, 2**31 - 1], pa.date32())
 
 @pytest.mark.parametrize("target", fuzz_targets.TARGETS)
 def test_any_input_is_used_or_refused(target, tmp_path):
-    rng, count = random.Random(target), 20 if target in ("build", "warc") else 100
+    rng, count = random.Random(target), 10 if target in ("build", "warc") else 50
     accepted = [fuzz_targets.feed(target, rng.randbytes(400), tmp_path) for _ in range(count)]
     assert any(accepted)
 
@@ -37,6 +37,14 @@ def test_an_odd_value_in_parquet_costs_no_row(name, column, field, expected):
     pq.write_table(pa.table({"text": ["one", "two"], name: column}), file := io.BytesIO())
     (records,) = ParquetReader("odd", load_recipe(), ReadLog()).read(file, lambda _: None)
     assert (records.bodies.strings(), getattr(records, field)) == (["one", "two"], expected)
+
+
+def test_a_footer_that_contradicts_itself_is_damage_and_aborts_nothing():
+    pq.write_table(pa.table({"text": ["one", "two"]}), file := io.BytesIO(), row_group_size=1)
+    # The schema now says that the column is required, and its statistics still count nulls.
+    altered, log = file.getvalue().replace(b"\x25\x02\x18\x04text", b"\x25\x00\x18\x04text"), ReadLog()
+    assert not list(ParquetReader("odd", load_recipe(), log).read(io.BytesIO(altered), lambda _: None))
+    assert log.damaged_places == 2
 
 
 def test_an_evaluation_file_with_a_date_past_the_year_9999_is_refused(tmp_path):

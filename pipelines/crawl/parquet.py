@@ -25,14 +25,16 @@ class _Input(io.RawIOBase):
     """Arrow reports corrupt data as an OSError, so a disk or a server that fails must raise another."""
 
     def __init__(self, file: BinaryIO, location: str) -> None:
-        self.file, self.location = file, location
+        self.file, self.location, self.bytes_read = file, location, 0
 
     def readable(self) -> bool:
         return True
 
     def read(self, size: int = -1) -> bytes:
         with as_build_errors(self.location):
-            return self.file.read(size)
+            data = self.file.read(size)
+        self.bytes_read += len(data)
+        return data
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         with as_build_errors(self.location):
@@ -43,21 +45,35 @@ class ParquetReader:
     def __init__(self, location: str, recipe: Recipe, log: ReadLog) -> None:
         self.location, self.log = location, log
         self.text_field, self.max_bytes = recipe.text_field, recipe.max_record_bytes
+        self.offset = len(b"PAR1")
+        # The row groups that are not yet counted in the offset.
+        self.passed: list[pq.RowGroupMetaData] = []
 
     def read(self, file: BinaryIO, on_offset: Callable[[int], None]) -> Iterator[Records]:
         self.log.file_bytes = file.seek(0, io.SEEK_END)
-        parquet, offset = self._open(file), len(b"PAR1")
+        parquet, done = self._open(file), 0
         for number in range(parquet.num_row_groups if parquet else 0):
             assert parquet
-            group, done = parquet.metadata.row_group(number), 0
-            size = sum(group.column(i).total_compressed_size for i in range(group.num_columns))
-            for first, batch in self._batches(parquet, number, offset):
-                records, done = self._records(batch, number, first), first + batch.num_rows
+            bytes_read = self.input.bytes_read
+            for first, batch in self._batches(parquet, number):
+                records, done = self._records(batch, number, first), done + batch.num_rows
                 self.log.text_records += batch.num_rows
                 self.log.inflated_bytes += batch.nbytes
-                on_offset(offset + size * done // group.num_rows)
+                on_offset(self.log.file_bytes * done // max(done, parquet.metadata.num_rows, 1))
                 yield records
-            offset += size
+            if self.input.bytes_read > bytes_read:
+                self.passed.append(parquet.metadata.row_group(number))
+
+    def _offset(self) -> int:
+        """Where the current row group begins.
+
+        Arrow aborts the process if asked about a column whose entry in the footer is corrupt. So it is
+        asked only after damage, and only about row groups that it has been willing to read from.
+        """
+        while self.passed:
+            group = self.passed.pop()
+            self.offset += sum(group.column(i).total_compressed_size for i in range(group.num_columns))
+        return self.offset
 
     def find(self, file: BinaryIO, group: int, row: int) -> Records | None:
         if (parquet := self._open(file)) and group < parquet.num_row_groups:
@@ -67,9 +83,10 @@ class ParquetReader:
         return None
 
     def _open(self, file: BinaryIO) -> pq.ParquetFile | None:
+        self.input = _Input(file, self.location)
         try:
             parquet = pq.ParquetFile(
-                _Input(file, self.location),
+                self.input,
                 buffer_size=BLOCK_BYTES,
                 pre_buffer=False,
                 page_checksum_verification=True,
@@ -83,9 +100,7 @@ class ParquetReader:
             raise no_text_column(self.location, self.text_field, types)
         return parquet
 
-    def _batches(
-        self, parquet: pq.ParquetFile, number: int, offset: int = 0
-    ) -> Iterator[tuple[int, pa.RecordBatch]]:
+    def _batches(self, parquet: pq.ParquetFile, number: int) -> Iterator[tuple[int, pa.RecordBatch]]:
         """Each with the number of its first row in the group."""
         group, first = parquet.metadata.row_group(number), 0
         rows = min(_MOST_ROWS, 1 + BLOCK_BYTES * group.num_rows // max(1, group.total_byte_size))
@@ -97,7 +112,7 @@ class ParquetReader:
                 first += batch.num_rows
         except _FAULTS:
             lost = f"{group.num_rows - first:,} of its {group.num_rows:,} rows"
-            self.log.note_damage(offset, f"row group {number + 1:,} is corrupt, which costs {lost}")
+            self.log.note_damage(self._offset(), f"row group {number + 1:,} is corrupt, which costs {lost}")
 
     def _records(self, batch: pa.RecordBatch, group: int, first: int) -> Records:
         columns = dict(zip(batch.schema.names, batch.columns, strict=True))
