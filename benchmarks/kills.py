@@ -39,6 +39,7 @@ BUILDS = {
     "languages": ["--set", "languages=en,de,fr"],
     "c4": [],
 }
+JOBS = [*BUILDS, "pretrain", "finetune"]
 # Jobs are forked from this process, since loading these takes longer than a job does.
 LOADED_ONCE = {
     "pipelines": ["c4forge.pipelines.api", "c4forge.pipelines.runners.beam_steps"],
@@ -161,7 +162,7 @@ def torment(job: Job, folder: Path, count: int, rng: random.Random) -> None:
 def build_jobs(folder: Path) -> list[Job]:
     from c4forge.pipelines.sample import write_sample
 
-    write_crawl(folder / "crawl", 3, 200, shared_line=True)
+    write_crawl(folder / "crawl", 3, 100, shared_line=True)
     write_sample(folder / "crawl")
     common = ["build", folder / "crawl", "--workers", 2, "--set", "validation_one_in=10"]
     stages = {name: [x for x in BUILD_STAGES if x != "sketch.run" or name == "c4-plus"] for name in BUILDS}
@@ -170,9 +171,11 @@ def build_jobs(folder: Path) -> list[Job]:
     ]
 
 
-def training_jobs(folder: Path, build: Job, rng: random.Random) -> list[Job]:
+def training_jobs(folder: Path, rng: random.Random) -> list[Job]:
+    from c4forge.pipelines import build_corpus
+
     corpus, vocabulary, task = folder / "corpus", folder / "spiece.model", folder / "task.tsv"
-    unbroken(build, corpus)
+    build_corpus(folder / "crawl", corpus, workers=1)
     unbroken(Job("vocab", "model", ["vocab", corpus, "--size", 300], [], _digests), vocabulary)
     rows = (
         f"{' '.join(rng.choices(WORDS.split(), k=3))} {['not', 'for'][i % 2]}\t{i % 2}\n" for i in range(16)
@@ -191,8 +194,11 @@ def training_jobs(folder: Path, build: Job, rng: random.Random) -> list[Job]:
         1,
     ]
     pretrain = ["pretrain", corpus, "--vocab", vocabulary, "--steps", 12, "--validate-every", 6]
-    finetune = ["finetune", folder / "pretrain", "--task", "sst2", "--train", task, "--validation", task]
-    finetune += ["--steps", 40, "--validate-every", 4, "--learning-rate", 0.02]
+    unbroken(
+        Job("start", "model", [*pretrain, *common, "--steps", 1], [], _digests), start := folder / "start"
+    )
+    finetune = ["finetune", start, "--task", "sst2", "--train", task, "--validation", task]
+    finetune += ["--steps", 16, "--validate-every", 4, "--learning-rate", 0.02]
     return [Job(x[0], "model", x + common, TRAINING_STAGES, losses_and_weights) for x in (pretrain, finetune)]
 
 
@@ -200,6 +206,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--builds", type=int, default=50, help="kills of builds")
     parser.add_argument("--runs", type=int, default=20, help="kills of training runs")
+    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=JOBS, help="those that share the kills")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     # The models are too small to gain from threads.
@@ -211,10 +218,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         builds = build_jobs(folder)
-        runs = training_jobs(folder, builds[-1], rng) if args.runs else []
+        runs = training_jobs(folder, rng) if args.runs else []
         for jobs, count in ((builds, args.builds), (runs, args.runs)):
-            for number, job in enumerate(jobs[:count]):
-                torment(job, folder, len(range(number, count, len(jobs))), rng)
+            chosen = [job for job in jobs if job.name in args.jobs]
+            for number, job in enumerate(chosen[:count]):
+                torment(job, folder, len(range(number, count, len(chosen))), rng)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """Small forms of benchmarks/worst_cases.py and benchmarks/kills.py."""
 
+import multiprocessing
+import shutil
 import subprocess
 import sys
 
@@ -7,6 +9,8 @@ import kills
 import pytest
 import worst_cases
 
+from c4forge.model.errors import TrainingError
+from c4forge.model.run_folder import RunFolder
 from c4forge.pipelines import UsageError, load_recipe
 from c4forge.pipelines.crawl.inputs import Inputs
 from c4forge.pipelines.stages.rehearsal import rehearse
@@ -43,8 +47,30 @@ def test_worst_cases_are_held_to_their_cap(cap, status, result):
 
 
 def test_killed_jobs_resume_to_the_same_bytes_and_losses():
-    status, rows = benchmark(kills, "--builds", 1, "--runs", 2, "--seed", 0)
-    assert (status, [row[:2] for row in rows]) == (
-        0,
-        [["c4-plus", "1"], ["pretrain", "1"], ["finetune", "1"]],
-    )
+    status, rows = benchmark(kills, "--jobs", "c4-plus", "finetune", "--builds", 2, "--runs", 2)
+    assert (status, [row[:2] for row in rows]) == (0, [["c4-plus", "2"], ["finetune", "2"]])
+
+
+def test_a_loader_that_outlives_its_trainer_does_not_keep_the_run_locked(tmp_path):
+    forks = multiprocessing.get_context("fork")
+    ours, theirs = forks.Pipe()
+    with RunFolder(tmp_path).lock():
+        loader = forks.Process(target=lambda: (theirs.send("started"), theirs.recv()), daemon=True)
+        loader.start()
+        ours.recv()
+        with pytest.raises(TrainingError, match="Another run"), RunFolder(tmp_path).lock():
+            pass
+    with RunFolder(tmp_path).lock():
+        ours.send("end")
+    loader.join()
+
+
+def test_a_run_that_was_killed_after_its_last_checkpoint_is_tidied(corpus, tmp_path, t5):
+    command = ["pretrain", corpus, "-o", tmp_path, "--vocab", corpus.parent / "spiece.model"]
+    command += ["--steps", 2, "--save-every", 1, "--input-length", 24, "--batch-size", 4]
+    t5(*command)
+    whole = kills.losses_and_weights(tmp_path)
+    (tmp_path / "loss.png").unlink()
+    for name in (".draft", "step-000000000"):
+        shutil.copytree(tmp_path / "checkpoints/step-000000001", tmp_path / "checkpoints" / name)
+    assert (t5(*command)[0], kills.losses_and_weights(tmp_path)) == (0, whole)
