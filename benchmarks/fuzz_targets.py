@@ -24,18 +24,18 @@ from c4forge.pipelines.crawl.records import ReadLog, pack
 from c4forge.pipelines.crawl.source import Source
 from c4forge.pipelines.dedup.minhash import band_hashes
 from c4forge.pipelines.dedup.repeats import cut_runs, hash_runs
+from c4forge.pipelines.named.domain_lists import load_domains
+from c4forge.pipelines.named.url_lists import check_url_list, divide, read_urls
 from c4forge.pipelines.recipe import FIELDS, Recipe
 from c4forge.pipelines.recipe_files import as_toml, parse_settings
 from c4forge.pipelines.rules.bad_words import find_bad_words
 from c4forge.pipelines.rules.cleaning import clean
 from c4forge.pipelines.rules.contamination import find_contamination, load_runs
-from c4forge.pipelines.rules.domain_lists import load_domains
 from c4forge.pipelines.rules.gopher import judge_gopher
 from c4forge.pipelines.rules.language import judge_english
 from c4forge.pipelines.rules.masking import mask_addresses
 from c4forge.pipelines.rules.sentences import count_sentences, split_sentences
 from c4forge.pipelines.rules.tidy import tidy_pages
-from c4forge.pipelines.rules.url_lists import check_url_list, divide, read_urls
 from c4forge.pipelines.stages.rehearsal import rehearse
 from c4forge.pipelines.text.texts import Texts
 

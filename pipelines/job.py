@@ -11,9 +11,9 @@ from .corpus.publish import pending_folder, pending_root, prepare_output
 from .crawl.inputs import MAX_WEB_FILES, WEB_LANES, Inputs, PathLike
 from .crawl.source import Source
 from .errors import UsageError
-from .pins import pin
+from .named.pins import pin
+from .named.url_lists import find_url_lists
 from .recipe import Recipe
-from .rules.url_lists import find_url_lists
 from .storage import Folder, folder_at
 
 MAX_SHARDS = 1024

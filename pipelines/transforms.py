@@ -14,8 +14,8 @@ from .crawl.pages import read_pages, summarize
 from .crawl.records import ReadLog
 from .crawl.source import Source
 from .fates import Fate
+from .named.pins import pin
 from .page import Page
-from .pins import pin
 from .reasons import reasons_of
 from .recipe import Recipe
 from .recipe_files import RecipeLike, load_recipe

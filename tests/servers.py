@@ -6,8 +6,11 @@ import gzip
 import hashlib
 import http.server
 import logging
+import os
 import socket
 import struct
+import subprocess
+import sys
 import threading
 import time
 import uuid
@@ -153,3 +156,13 @@ class Bucket:
 
     def shard_bytes(self, prefix):
         return {Path(key): content for key, content in self.files(prefix).items() if key.endswith(".parquet")}
+
+
+def on_two_ranks(arguments):
+    """Runs `c4forge-t5` under torchrun, on loopback."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", f"--master-port={port}"]
+    torchrun += ["--master-addr=127.0.0.1", "--local-addr=127.0.0.1", "-m", "c4forge.model"]
+    env = os.environ | {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
+    subprocess.run([*torchrun, *arguments], check=True, env=env)

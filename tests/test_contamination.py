@@ -16,9 +16,10 @@ import zstandard
 from test_minhash import plain_runs
 
 from c4forge.pipelines.errors import UsageError
-from c4forge.pipelines.rules import contamination, evaluation_files
+from c4forge.pipelines.named import evaluation_files
+from c4forge.pipelines.named.evaluation_files import read_passages
+from c4forge.pipelines.rules import contamination
 from c4forge.pipelines.rules.contamination import find_contamination, load_runs
-from c4forge.pipelines.rules.evaluation_files import read_passages
 from c4forge.pipelines.text.texts import Texts
 
 PASSAGE = '"Yes," said Zoë; the café\nby the river | opens at nine, rain or shine'

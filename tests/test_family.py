@@ -16,10 +16,10 @@ from c4forge.pipelines import UsageError, build_corpus, load_recipe
 from c4forge.pipelines.audit.explain import Explainer
 from c4forge.pipelines.audit.verify import verify_corpus
 from c4forge.pipelines.crawl.inputs import Inputs
-from c4forge.pipelines.pins import pin
+from c4forge.pipelines.named import url_lists
+from c4forge.pipelines.named.domain_lists import load_domains
+from c4forge.pipelines.named.pins import pin
 from c4forge.pipelines.recipe import Pins
-from c4forge.pipelines.rules import url_lists
-from c4forge.pipelines.rules.domain_lists import load_domains
 from c4forge.pipelines.rules.urls import is_in_share
 from c4forge.pipelines.stages.rehearsal import rehearse
 

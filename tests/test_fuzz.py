@@ -11,8 +11,8 @@ import pytest
 from c4forge.pipelines import UsageError, load_recipe
 from c4forge.pipelines.crawl.parquet import ParquetReader
 from c4forge.pipelines.crawl.records import ReadLog
+from c4forge.pipelines.named.evaluation_files import read_passages
 from c4forge.pipelines.recipe_files import parse_settings
-from c4forge.pipelines.rules.evaluation_files import read_passages
 
 FAR_DATES = pa.array([1, 2**31 - 1], pa.date32())
 

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from c4forge.pipelines.rules.flaws import QUALITY_FLAWS, REPETITION_FLAWS, Flaw
+from c4forge.pipelines.rules.flaws import QUALITY_FLAWS, Flaw
 from c4forge.pipelines.rules.gopher import judge_gopher
 from c4forge.pipelines.rules.words import split_words
 from c4forge.pipelines.text.kernel import kernel
@@ -119,7 +119,7 @@ def test_random_pages_are_judged_as_the_plain_rules_judge_them():
     assert judge(pages, True, True) == [one or other for one, other in zip(quality, repetition, strict=True)]
     assert set(judge(pages)) == {Flaw.NONE}
     assert set(quality) == {Flaw.NONE, *QUALITY_FLAWS} - {Flaw.TOO_MANY_WORDS}
-    assert set(repetition) == {Flaw.NONE, *REPETITION_FLAWS}
+    assert set(repetition) == set(Flaw) - set(QUALITY_FLAWS)
 
 
 PIECES = st.sampled_from([*" \n\xa0.,'’-+/:($%#…©5aZ", "n't", "km", "://", "Mr", ".com", "--"])

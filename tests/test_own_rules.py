@@ -8,7 +8,7 @@ from crawls import CALL, EXAMPLE, documents, pages_for_the_example
 
 from c4forge.pipelines import Manifest, UsageError, build_corpus, load_recipe
 from c4forge.pipelines.audit.explain import Explainer
-from c4forge.pipelines.pins import pin
+from c4forge.pipelines.named.pins import pin
 
 
 def test_the_example_drops_counts_and_explains(tmp_path, run):

@@ -5,7 +5,6 @@ import itertools
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -19,6 +18,7 @@ import transformers
 from crawls import record, write_wet
 from hypothesis import assume, given
 from hypothesis import strategies as st
+from servers import on_two_ranks
 
 from c4forge.model import trainer
 from c4forge.model.config import Settings, make_settings
@@ -223,27 +223,11 @@ def test_a_stopped_run_resumes_to_the_same_losses(corpus, tmp_path, t5, sent, op
 def test_two_ranks_match_one(corpus, tmp_path, t5, optimizer, sharding):
     """One rank takes each step's batch from two streams, as two ranks do. Each resumes the other's run."""
     alone = ["--optimizer", optimizer, "--accumulation", "2", "--loader-workers", "2"]
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    torchrun = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--nproc-per-node=2",
-        "--master-addr=127.0.0.1",
-    ]
-    torchrun += [f"--master-port={port}", "--local-addr=127.0.0.1", "-m", "c4forge.model"]
     one, two = tmp_path / "one", tmp_path / "two"
     t5(*pretrain(corpus, one, 8, *alone, "--save-every", "4"))
     shutil.copytree(one, two)
     shutil.rmtree(two / "checkpoints/step-000000008")
-    env = os.environ | {
-        "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
-        "OMP_NUM_THREADS": "1",
-    }
-    subprocess.run(
-        [*torchrun, *pretrain(corpus, two, 8, "--optimizer", optimizer, *sharding)], check=True, env=env
-    )
+    on_two_ranks(pretrain(corpus, two, 8, "--optimizer", optimizer, *sharding))
     for run in (one, two):
         t5(*pretrain(corpus, run, 10, *alone))
     for expected, found in zip(read_metrics(one), read_metrics(two), strict=True):

@@ -13,6 +13,7 @@ from c4forge.model.errors import TrainingError
 from c4forge.model.run_folder import RunFolder
 from c4forge.pipelines import UsageError, load_recipe
 from c4forge.pipelines.crawl.inputs import Inputs
+from c4forge.pipelines.stages import dropped
 from c4forge.pipelines.stages.rehearsal import rehearse
 
 
@@ -74,3 +75,9 @@ def test_a_run_that_was_killed_after_its_last_checkpoint_is_tidied(corpus, tmp_p
     for name in (".draft", "step-000000000"):
         shutil.copytree(tmp_path / "checkpoints/step-000000001", tmp_path / "checkpoints" / name)
     assert (t5(*command)[0], kills.losses_and_weights(tmp_path)) == (0, whole)
+
+
+def test_a_file_with_too_many_keys_is_refused(sample, monkeypatch):
+    monkeypatch.setattr(dropped, "MAX_KEYS", 10)
+    with pytest.raises(UsageError, match="over the limit of 10 lines or sentences"):
+        rehearse(Inputs.of(sample).find_sources(), load_recipe())

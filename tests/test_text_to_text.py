@@ -5,15 +5,13 @@ import json
 import os
 import random
 import shutil
-import socket
-import subprocess
-import sys
 from collections import Counter
 
 import numpy as np
 import pytest
 from crawls import documents, random_records, record, write_wet
 from safetensors.torch import load_file
+from servers import on_two_ranks
 
 from c4forge.model import trainer
 from c4forge.model.compare import KeepApart
@@ -122,18 +120,7 @@ def test_a_mixture_resumes_to_the_same_losses_also_on_two_ranks(start, corpus, t
         shutil.copytree(one, run)
         shutil.rmtree(run / "checkpoints/step-000000006")
     t5(*finetune(start, again, 6, *alone))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    torchrun = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--nproc-per-node=2",
-        "--master-addr=127.0.0.1",
-    ]
-    torchrun += [f"--master-port={port}", "--local-addr=127.0.0.1", "-m", "c4forge.model"]
-    env = os.environ | {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
-    subprocess.run([*torchrun, *finetune(start, two, 6, *options, "--fsdp")], check=True, env=env)
+    on_two_ranks(finetune(start, two, 6, *options, "--fsdp"))
     expected, resumed, sharded = (
         [row.get("loss", 0) for row in read_metrics(run)] for run in (one, again, two)
     )

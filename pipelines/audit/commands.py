@@ -75,7 +75,7 @@ def explain(args: argparse.Namespace) -> int:
 
 
 def try_text(args: argparse.Namespace) -> int:
-    from ..pins import pin
+    from ..named.pins import pin
     from ..text.texts import Texts
     from .verdicts import judge_text
 

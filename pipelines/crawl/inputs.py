@@ -84,7 +84,7 @@ class Inputs:
         for source in sources:
             if not scheme_of(source.location):
                 with source.open() as file:
-                    source.check_is_archive(file)
+                    source.find_format(file)
         names = collections.Counter(source.name for source in sources)
         return sorted(sources, key=lambda s: (s.name, _content_hash(s) if names[s.name] > 1 else ""))
 

@@ -57,7 +57,7 @@ def read_pages(
     source: Source, recipe: Recipe, log: ReadLog, on_offset: Callable[[int], None] = lambda _: None
 ) -> Iterator[Pages]:
     with source.open() as file:
-        form = source.check_is_archive(file)
+        form = source.find_format(file)
         for batch in _reader(form, source.location, recipe, log).read(file, on_offset):
             for records, faults in extract_texts(batch, source.location):
                 texts, fates, bad_bytes = tidy_pages(records.bodies, recipe)

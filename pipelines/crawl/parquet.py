@@ -16,7 +16,7 @@ from .records import ReadLog, Records
 from .rows import METADATA_NAMES, NAMES, Row, no_text_column, records_of
 
 # A row group's stated size leaves out repeats of a text, so it alone does not bound a batch.
-_MOST_ROWS = 1024
+_MOST_ROWS = 256
 _TEXT_TYPES = ("string", "large_string", "string_view", "binary", "large_binary", "binary_view", "null")
 _FAULTS = (pa.ArrowInvalid, OSError, UnicodeDecodeError)
 

@@ -34,7 +34,7 @@ class Source:
     def open(self) -> BinaryIO:
         return open_location(self.location)
 
-    def check_is_archive(self, file: BinaryIO) -> Format:
+    def find_format(self, file: BinaryIO) -> Format:
         """Refuses a file that holds no pages in any form, and says which form it has."""
         if not file.read(1):
             raise UsageError(f"{self.location} is empty. Download it again, or leave it out.")

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import UsageError
+from ..named.evaluation_files import read_passages
 from ..text.kernel import Bytes, Ints, Words, inlined, kernel, signed
 from ..text.shingles import Shingles, hash_shingles
 from ..text.texts import Texts
-from .evaluation_files import read_passages
 
 # One bit each of a signed 64-bit mask.
 MAX_FILES = 63

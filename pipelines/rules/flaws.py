@@ -32,4 +32,3 @@ class Flaw(IntEnum):
 
 
 QUALITY_FLAWS = tuple(flaw for flaw in Flaw if Flaw.NONE < flaw < Flaw.NO_TEXT)
-REPETITION_FLAWS = tuple(flaw for flaw in Flaw if flaw >= Flaw.NO_TEXT)

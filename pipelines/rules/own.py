@@ -8,12 +8,12 @@ import numpy as np
 from ..dedup.keys import Rows
 from ..errors import UsageError
 from ..fates import Fate
+from ..named.own_modules import load_rule
 from ..page import Page
 from ..reasons import FIRST_OWN_RULE
 from ..recipe import Recipe
 from ..text.kernel import Ints
 from ..text.texts import Texts
-from .own_modules import load_rule
 from .sentences import count_sentences
 
 # A line that a rule dropped, by its place among the page's cleaned lines.

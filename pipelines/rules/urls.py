@@ -7,11 +7,11 @@ import re
 import numpy as np
 
 from ..fates import Fate
+from ..named.domain_lists import load_domains
 from ..recipe import Phrases, Recipe
 from ..text.kernel import Ints, Mask, Words
 from ..text.murmur import hash_texts
 from ..text.texts import Texts
-from .domain_lists import load_domains
 
 _HOST = re.compile(r"^([^/?#\n]{0,253}).*", re.MULTILINE)
 _SCHEME = re.compile(r"https?://(?:www\.)?")

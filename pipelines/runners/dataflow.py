@@ -14,7 +14,7 @@ from ..crawl.inputs import Inputs, PathLike, Paths, check_web_sample
 from ..crawl.lists import WEB_SERVER, base_of, is_crawl_id, is_list
 from ..errors import BuildError, UsageError, as_build_errors, find_tagged
 from ..job import Settings
-from ..pins import named_files
+from ..named.pins import named_files
 from ..recipe_files import RecipeLike, load_recipe
 from ..stages.launch import Launch
 from ..storage import scheme_of

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from ..dedup.keys import LISTED, LOSER, TEXT_KEY, Rows, join_rows, make_rows, pick_rows
 from ..dedup.winners import merge_losers
+from ..errors import UsageError
 from ..fates import Fate
 from ..job import Task
 from ..text.kernel import Ints, Mask, Words
@@ -15,6 +16,8 @@ from .choose import split_within_file
 from .messages import Inbox
 from .scan import StagedScan
 
+# A worker holds the keys of one file. A WET file of Common Crawl has a few million at most.
+MAX_KEYS = 50_000_000
 # Gives hashes, the text that owns each, and its position there.
 HashTexts = Callable[[Texts], tuple[Words, Ints, Ints]]
 
@@ -45,7 +48,7 @@ def remains(pages: Ints, dropped: Rows) -> Mask:
     return np.isin(pages, losers_among(pages, dropped)["page"], invert=True)
 
 
-def keys_of(survivors: Iterable[pa.RecordBatch], dropped: Rows, hash_texts: HashTexts) -> Rows:
+def keys_of(survivors: Iterable[pa.RecordBatch], dropped: Rows, hash_texts: HashTexts, name: str) -> Rows:
     """The keys of the pages that remain."""
 
     def of_batch(batch: pa.RecordBatch) -> Rows:
@@ -63,4 +66,11 @@ def keys_of(survivors: Iterable[pa.RecordBatch], dropped: Rows, hash_texts: Hash
             count=1,
         )
 
-    return join_rows(TEXT_KEY, map(of_batch, survivors))
+    keys = bytearray()
+    for batch in survivors:
+        keys += of_batch(batch).tobytes()
+        if len(keys) > MAX_KEYS * TEXT_KEY.itemsize:
+            raise UsageError(
+                f"{name} is over the limit of {MAX_KEYS:,} lines or sentences in one file. Divide it."
+            )
+    return np.frombuffer(keys, TEXT_KEY)

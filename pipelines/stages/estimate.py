@@ -22,7 +22,10 @@ def sample_keys(source: Source, recipe: Recipe) -> tuple[int, int]:
         key_bytes += scanned.url_keys.nbytes
         if scanned.survivors.num_rows:
             rounds = [text_keys, band_keys] if recipe.near_duplicates else [text_keys]
-            key_bytes += sum(keys([scanned.survivors], np.zeros(0, LOSER), recipe).nbytes for keys in rounds)
+            key_bytes += sum(
+                keys([scanned.survivors], np.zeros(0, LOSER), recipe, source.location).nbytes
+                for keys in rounds
+            )
         if log.inflated_bytes >= SAMPLE_BYTES:
             break
     return key_bytes, reached[-1]

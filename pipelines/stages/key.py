@@ -24,16 +24,18 @@ def run(_file: int, messages: list[bytes]) -> Mail:
     (task,) = inbox.tasks()
     job, started = task.job, time.perf_counter()
     dropped = (lost_by_url_or_band if job.recipe.near_duplicates else lost_by_url)(task, inbox)
-    winners, repeated = split_within_file(text_keys(StagedScan(task).survivors(), dropped, job.recipe), task)
+    winners, repeated = split_within_file(
+        text_keys(StagedScan(task).survivors(), dropped, job.recipe, task.source.location), task
+    )
     job.staging.write(f"{task.number}.dropped", dropped.tobytes())
     job.staging.write(f"{task.number}.repeated", repeated.tobytes())
     task = dataclasses.replace(task, key_seconds=task.key_seconds + time.perf_counter() - started)
     return send_keys(winners, task, job.text_partitions, reply_to=task.shard)
 
 
-def text_keys(survivors: Iterable[pa.RecordBatch], dropped: Rows, recipe: Recipe) -> Rows:
+def text_keys(survivors: Iterable[pa.RecordBatch], dropped: Rows, recipe: Recipe, name: str) -> Rows:
     return keys_of(
-        survivors if recipe.dedup != "none" else [], dropped, lambda texts: hash_runs(texts, recipe)
+        survivors if recipe.dedup != "none" else [], dropped, lambda texts: hash_runs(texts, recipe), name
     )
 
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ..crawl.inputs import WEB_LANES
 from ..dedup.keys import HASH, LOSER, Rows, join_rows, key_type, pick_rows
 from ..job import Job, Task
-from ..rules.url_lists import Piece, divide, find_url_lists
+from ..named.url_lists import Piece, divide, find_url_lists
 
 # The kind of message, the file that it is about, and the key to which an answer goes.
 _HEAD = struct.Struct("<BII")

@@ -15,12 +15,12 @@ from ..crawl.records import ReadLog
 from ..dedup.keys import HASH, URL_KEY, Rows, join_rows, make_rows
 from ..fates import Fate
 from ..job import Job, Task
+from ..named.url_lists import Piece, read_urls
 from ..page import Page
 from ..recipe import Recipe
 from ..rules.cleaning import clean
 from ..rules.filters import filter_pages
 from ..rules.own import DROPPED_LINE, apply_own_rules
-from ..rules.url_lists import Piece, read_urls
 from ..rules.urls import hosts_of, judge_domains, name_urls, normalize_urls, url_ranks
 from ..text.kernel import Ints
 from ..text.murmur import hash_texts

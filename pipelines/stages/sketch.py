@@ -23,18 +23,20 @@ def run(_file: int, messages: list[bytes]) -> Mail:
     inbox = Inbox(messages)
     (task,) = inbox.tasks()
     job, started, dropped = task.job, time.perf_counter(), lost_by_url(task, inbox)
-    winners, losers = split_within_file(band_keys(StagedScan(task).survivors(), dropped, job.recipe), task)
+    winners, losers = split_within_file(
+        band_keys(StagedScan(task).survivors(), dropped, job.recipe, task.source.location), task
+    )
     job.staging.write(f"{task.number}.lost-by-url", dropped.tobytes())
     job.staging.write(f"{task.number}.lost-bands", losers.tobytes())
     task = dataclasses.replace(task, key_seconds=time.perf_counter() - started)
     return send_keys(winners, task, job.text_partitions, reply_to=task.number)
 
 
-def band_keys(survivors: Iterable[pa.RecordBatch], dropped: Rows, recipe: Recipe) -> Rows:
+def band_keys(survivors: Iterable[pa.RecordBatch], dropped: Rows, recipe: Recipe, name: str) -> Rows:
     from ..dedup.minhash import band_hashes  # Other recipes need not load it.
 
     shape = recipe.shingle_words, recipe.minhash_bands, recipe.minhash_band_size
-    return keys_of(survivors, dropped, lambda texts: band_hashes(texts, *shape))
+    return keys_of(survivors, dropped, lambda texts: band_hashes(texts, *shape), name)
 
 
 def lost_by_url_or_band(task: Task, inbox: Inbox) -> Rows:

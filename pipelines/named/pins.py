@@ -8,15 +8,15 @@ import io
 from importlib import metadata
 from typing import cast
 
-from . import package
-from .crawl.source import open_location
-from .errors import UsageError
-from .recipe import DOMAINS, FIELDS, FILES, YOUR_FILE, Pins, Recipe
-from .rules.cld3 import require_cld3
-from .rules.domain_lists import load_domains
-from .rules.own_modules import gather_modules
-from .rules.url_lists import check_url_list, find_url_lists
-from .storage import STORES, check_url, scheme_of
+from .. import package
+from ..crawl.source import open_location
+from ..errors import UsageError
+from ..recipe import DOMAINS, FIELDS, FILES, YOUR_FILE, Pins, Recipe
+from ..rules.cld3 import require_cld3
+from ..storage import STORES, check_url, scheme_of
+from .domain_lists import load_domains
+from .own_modules import gather_modules
+from .url_lists import check_url_list, find_url_lists
 
 
 def named_files(recipe: Recipe) -> dict[str, list[str]]:
@@ -49,7 +49,7 @@ def pin(recipe: Recipe) -> Recipe:
             check_url_list(source)
         digests["allow_urls"] = package.digest([dataclasses.astuple(source) for source in sources])
     for location in recipe.decontaminate:
-        from .rules.evaluation_files import read_passages  # Slow to load, and the workers wait for this.
+        from .evaluation_files import read_passages  # Slow to load, and the workers wait for this.
 
         # A file that cannot be read is refused now, and not when a worker needs it.
         collections.deque(read_passages(location), 0)
