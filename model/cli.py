@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from . import commands
 from .commands import say
-from .config import FINETUNING, OF_THE_MODEL, PRESETS, Settings, flag_of
+from .config import FINETUNING, OF_TASKS, OF_THE_MODEL, PRESETS, Settings, flag_of
 from .errors import TrainingError, UsageError
 from .tasks import TASKS
 
@@ -30,11 +30,11 @@ class _TaskFlag(argparse.Action):
         args.task_flags = [*args.task_flags, (self.dest, value)]
 
 
-def _from_one_to(most: int) -> Callable[[str], int]:
-    def number(text: str) -> int:
-        if not 1 <= int(text) <= most:
-            raise argparse.ArgumentTypeError(f"must be from 1 to {most:,}")
-        return int(text)
+def _between(least: float, most: float) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not least <= (value := type(least)(text)) <= most:
+            raise argparse.ArgumentTypeError(f"must be from {least:,} to {most:,}")
+        return value
 
     return number
 
@@ -64,10 +64,10 @@ def _add_tasks(add: Add, files: Collection[str], required: bool) -> None:
 
 
 def _add_search(add: Add, penalty: float) -> None:
-    add("--beams", type=_from_one_to(64), default=1, help="1 is greedy (default)")
+    add("--beams", type=_between(1, 64), default=1, help="1 is greedy (default)")
     add(
         "--length-penalty",
-        type=float,
+        type=_between(-10.0, 10.0),
         default=penalty,
         help=f"higher favours longer beams (default: {penalty})",
     )
@@ -111,14 +111,14 @@ def make_parser() -> argparse.ArgumentParser:
     add("--vary", metavar="SETTING=A,B", help="compare these values on one corpus")
     add("--held-out", metavar="CORPUS", help="score on its validation pages (default: on those of all)")
     add("--preset", choices=PRESETS)
-    _add_settings(add, lambda name: name not in ("mixing", "cap", "temperature", "target_length"))
+    _add_settings(add, lambda name: name not in OF_TASKS)
 
     add = command("generate", "fill in spans, or answer a prompt")
     add("model", metavar="MODEL", help=_MODEL)
     add("prompts", nargs="+", metavar="TEXT", help="<extra_id_0> and so on stand for spans")
     add("--fill", action="store_true", help="print the text with its spans filled in")
     add("--ensemble", action="append", default=[], metavar="MODEL", help="average the logits with this one's")
-    add("--max-tokens", type=_from_one_to(2**16), default=64, help="the longest answer (default: 64)")
+    add("--max-tokens", type=_between(1, 2**16), default=64, help="the longest answer (default: 64)")
     _add_search(add, 1.0)
 
     add = command("export", "write a folder that transformers loads")

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .config import FINETUNING, Settings, flag_of, make_settings
+from .config import FINETUNING, OF_TASKS, Settings, flag_of, make_settings
 from .errors import UsageError
 
 if TYPE_CHECKING:
@@ -84,6 +84,8 @@ def evaluate(args: argparse.Namespace) -> int:
     (models, vocabulary), settings = load_ensemble(args.models), Settings(**_given(args))
     lengths = settings.input_length, settings.target_length
     data = task.encode(False, vocabulary, lengths, functools.partial(say, is_error=True))
+    if args.predictions:
+        Path(args.predictions).parent.mkdir(parents=True, exist_ok=True)
     outputs = data.predict(models, vocabulary, args.beams, args.length_penalty)
     if args.predictions:
         Path(args.predictions).write_text("".join(f"{output}\n" for output in outputs), "utf-8")
@@ -102,7 +104,12 @@ def compare(args: argparse.Namespace) -> int:
     if args.vary:
         flag, _, listed = args.vary.partition("=")
         field = _FIELDS.get(flag.strip("-").replace("-", "_"))
-        if not field or field.type is bool or field.name in ("vocab", "seed", "init") or len(corpora) > 1:
+        if (
+            not field
+            or field.type is bool
+            or field.name in ("vocab", "seed", "init", *OF_TASKS)
+            or len(corpora) > 1
+        ):
             raise UsageError(
                 "--vary takes SETTING=A,B and one corpus. The vocabulary and the seeds are common to all."
             )
@@ -110,7 +117,9 @@ def compare(args: argparse.Namespace) -> int:
             values = [field.type(value.strip()) for value in listed.split(",")]  # type: ignore[operator]
         except ValueError as error:
             raise UsageError(f"--vary {flag_of(field.name)}: {error}.") from None
-        changed = {value: make_settings(args.preset, **given | {field.name: value}) for value in values}
+        # The default length follows the size, and with it the tokens that a run sees.
+        common = given | {"input_length": base.input_length}
+        changed = {value: make_settings(args.preset, **common | {field.name: value}) for value in values}
         arms = {f"{field.name}={value}": (args.corpora[0], settings) for value, settings in changed.items()}
     if len(arms) < 2 or args.seeds < 1 or os.environ.get("WORLD_SIZE", "1") != "1":
         raise UsageError(

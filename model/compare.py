@@ -20,7 +20,8 @@ from .weights import load_model
 
 # A shorter sentence may well be written twice.
 _MIN_SENTENCE_CHARS = 40
-_SENTENCE_END, _NO_WORD = re.compile(r"[.?!。\n]"), re.compile(r"\[\d*\]|[^\w.?!。\n]+")
+_SENTENCE_END = re.compile(r"[.?!。\n]")
+_NO_WORD = re.compile(r"[^\w.?!。\n[]+|\[(?:(?:\d*|edit|citation needed)\])?")
 _URL_NOISE = re.compile(r"https?://(www\.)?|/*(\?(utm_|ref|feed).*)?$")
 
 
@@ -80,13 +81,13 @@ def compare(
             with join_ranks() as ranks:
                 trainer = Trainer(model, base, ranks)
                 found = {
-                    name: trainer.validate(text.validation(some), base.batch_size)
+                    name: trainer.validate(text.validation(some), base.batch_size // base.accumulation)
                     for name, some in held.items()
                 }
             parts = {f"On the pages of {name}": loss for name, loss in found.items() if len(found) > 1}
             for column, loss in {"Held-out loss": statistics.mean(found.values()), **parts}.items():
                 losses[arm].setdefault(column, []).append(loss)
-    table = _table(losses, f"Objective {base.objective}, {len(pages):,} held-out pages, {seeds} seeds")
+    table = _table(losses, f"Objective {base.objective}, {len(apart.urls):,} held-out pages, {seeds} seeds")
     (output / "results.json").write_text(json.dumps(losses, indent=1))
     (output / "table.md").write_text(table, "utf-8")
     _plot(losses, output / "plot.png")

@@ -63,6 +63,7 @@ OBJECTIVES = (
 )
 # A model that is trained further brings these.
 OF_THE_MODEL = ("size", "form", "architecture", "vocab")
+OF_TASKS = ("mixing", "cap", "temperature", "target_length")
 
 
 def _setting(default: object, about: str, *choices: str, free: bool = False) -> Any:

@@ -111,16 +111,18 @@ class Corpus:
 
     def limited(self, tokens: int, vocabulary: Vocabulary) -> "Corpus":
         """With just enough training documents to have so many tokens, always the same ones."""
-        chosen: list[RowGroup] = []
-        for number in np.random.default_rng(0).permutation(len(self.train)).tolist():
-            group = self.train[number]
-            totals = np.cumsum([0, *map(len, vocabulary.encode_documents(self.read(group)))])
-            if (rows := int(np.searchsorted(totals, tokens))) < len(totals):
-                rows += (rows - 1) // (group.hold_out_every - 1) if group.hold_out_every > 1 else 0
-                return dataclasses.replace(self, train=[*chosen, dataclasses.replace(group, rows=rows)])
-            chosen.append(group)
-            tokens -= int(totals[-1])
-        return self
+        chosen, all_rows = [], sum(group.rows for group in self.train)
+        for groups in by_language(self.train).values():
+            wanted = tokens * sum(group.rows for group in groups) / all_rows
+            for group in (groups[i] for i in np.random.default_rng(0).permutation(len(groups))):
+                totals = np.cumsum([0, *map(len, vocabulary.encode_documents(self.read(group)))])
+                if (rows := int(np.searchsorted(totals, wanted))) < len(totals):
+                    rows += (rows - 1) // (group.hold_out_every - 1) if group.hold_out_every > 1 else 0
+                    chosen.append(dataclasses.replace(group, rows=rows))
+                    break
+                chosen.append(group)
+                wanted -= int(totals[-1])
+        return dataclasses.replace(self, train=chosen)
 
 
 def by_language(groups: list[RowGroup]) -> dict[str, list[RowGroup]]:

@@ -10,7 +10,7 @@ from .scores import score
 from .t5 import T5
 from .task_files import load_examples
 from .tasks import Example, Task, find_task
-from .vocab import EOS, Pair, Tokens, Vocabulary
+from .vocab import EOS, UNKNOWN, Pair, Tokens, Vocabulary
 
 _BATCH_TOKENS, _BATCH_ROWS = 2**14, 192
 
@@ -34,6 +34,8 @@ class TaskFiles:
             sides.append([np.append(row[: most - 1], EOS) if len(row) > most else row for row in whole])
             if cut := sum(len(row) > most for row in whole):
                 say(f"{paths[0]}: {cut:,} of {len(whole):,} {side}s are truncated to --{side}-length {most}.")
+        if unknown := sum(UNKNOWN in target for target in sides[1]):
+            say(f"{paths[0]}: the vocabulary cannot spell {unknown:,} of {len(examples):,} targets.")
         # An untrained model would ramble on, where an answer is one word.
         max_tokens = min(lengths[1], 2 * max(map(len, sides[1])) + 8)
         return Encoded(task, examples, list(zip(*sides, strict=True)), max_tokens)

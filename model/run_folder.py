@@ -132,10 +132,11 @@ class RunFolder:
             shutil.rmtree(old.rename(draft))
 
     def best(self) -> Path:
-        """The checkpoint with the best score on the tasks, or the newest of a run that has none."""
+        """The checkpoint with the best score, or the newest if none has a score or the best is gone."""
         newest = self.checkpoints()[-1]
         best = self.restore({}, newest).get("best")
-        return newest.with_name(f"step-{best['step']:09d}") if best else newest
+        path = newest.with_name(f"step-{best['step']:09d}") if best else newest
+        return path if path.is_dir() else newest
 
     def restore(self, parts: Mapping[str, Mapping[str, Tensor]], checkpoint: Path) -> dict[str, Any]:
         """Fills the tensors one at a time, and returns the checkpoint's state."""
@@ -146,7 +147,7 @@ class RunFolder:
                         fill(tensor, file.get_tensor(name))
             state: dict[str, Any] = json.loads((checkpoint / _STATE).read_bytes())
         except (safetensors.SafetensorError, OSError, ValueError) as error:
-            raise UsageError(f"{checkpoint} is damaged ({error}). Delete it to use the one before.") from None
+            raise UsageError(f"{checkpoint} is damaged ({error}). Delete it to use another.") from None
         return state
 
     def what_stays(self) -> str:

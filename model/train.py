@@ -137,6 +137,8 @@ def _first_model(settings: Settings, run: RunFolder) -> tuple[T5, Vocabulary]:
             dataclasses.replace(SHAPES[settings.form][settings.size], **changes), settings.dropout
         ), vocabulary
     model, vocabulary = load_model(settings.init, settings.dropout)
+    if settings.method == "adapters" and model.shape.adapter_width not in (0, settings.adapter_width):
+        raise UsageError(f"{settings.init} has adapters. Add --adapter-width {model.shape.adapter_width}.")
     if settings.method == "adapters" and not model.shape.adapter_width:
         weights = model.state_dict()
         model = T5(dataclasses.replace(model.shape, adapter_width=settings.adapter_width), settings.dropout)
@@ -156,6 +158,8 @@ def _resume(run: RunFolder, trainer: Trainer, streams: Streams, say: Say) -> dic
         return {"step": -1, "streams": [[*Position()[:5], *[0] * len(streams.tasks)]] * streams.count}
     state = run.restore({"optimizer": trainer.optimizer.state}, run.checkpoints()[-1])
     say(f"Resuming after step {state['step']:,}.")
+    if "best" in state and run.best().name != f"step-{state['best']['step']:09d}":
+        del state["best"]
     if len(state["streams"]) != streams.count:
         say("The number of ranks or loader workers has changed, so the data goes on from a new shuffle.")
         epoch, _, _, _, batches, *taken = np.max(state["streams"], axis=0).tolist()
@@ -210,8 +214,10 @@ def _loop(
                 step % settings.validate_every == 0 and (validation.tasks or not is_stopping)
             ):
                 values |= validation.measure(trainer, streams.batch_size)
-            if is_best := values.get("score", -math.inf) > state.get("best", {}).get("score", -math.inf):
-                state["best"] = {"step": step, "score": values["score"]}
+            # Of equal scores, the one with the lower loss is better.
+            best, rank = state.get("best"), (values.get("score", 0), -values.get("validation_loss", 0))
+            if is_best := "score" in values and (not best or rank > (best["score"], -best["loss"])):
+                state["best"] = {"step": step, "score": values["score"], "loss": values["validation_loss"]}
             if recorder:
                 recorder.record(step, values)
             state["step"] = step

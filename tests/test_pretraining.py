@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -320,6 +321,8 @@ def test_languages_are_drawn_by_temperature(languages, temperature):
     assert sum(russian) / sum(english) == pytest.approx(expected, rel=0.01)
     assert (len(russian), len(english)) == (sizes["ru"], sizes["en"])
     assert max(max(russian) - min(russian), max(english) - min(english)) <= 1
+    one_token_each = SimpleNamespace(encode_documents=lambda texts: [[1]] * len(texts))
+    assert set(by_language(opened.limited(50, one_token_each).train)) == {"en", "ru"}
     assert next(streams.windows(1, 2, 0, first=7)) == windows[1][7]
 
 

@@ -18,6 +18,7 @@ from c4forge.model.compare import KeepApart
 from c4forge.model.config import ARCHITECTURES, OBJECTIVES, Settings
 from c4forge.model.corpus import Corpus
 from c4forge.model.data import Position, Streams
+from c4forge.model.evaluation import Encoded
 from c4forge.model.metrics import read_metrics
 from c4forge.model.sampling import mixture_shares
 from c4forge.model.weights import find_vocabulary, load_model
@@ -70,9 +71,12 @@ def test_the_best_checkpoint_is_kept_and_used(start, tmp_path, t5):
     run = tmp_path / "run"
     assert t5(*finetune(start, run, 120, "--save-every", 10, "--dropout", 0))[0] == 0
     found = scores(run)
-    best = max(found, key=found.get)
-    assert (found[0], found[best], best < 110) == (0, 1, True)
-    assert sorted(os.listdir(run / "checkpoints")) == [f"step-{step:09d}" for step in (best, 110, 120)]
+    losses = {row["step"]: row["validation_loss"] for row in read_metrics(run) if "score" in row}
+    best = max(found, key=lambda step: (found[step], -losses[step]))
+    assert (found[0], found[best]) == (0, 1)
+    assert sorted(os.listdir(run / "checkpoints")) == [
+        f"step-{step:09d}" for step in sorted({best, 110, 120})
+    ]
     kept = load_file(run / f"checkpoints/step-{best:09d}/model.safetensors")
     assert all(weights.equal(kept[name]) for name, weights in load_model(str(run))[0].named_parameters())
     evaluate = ["--task", "SST2", "--data", start.parent / "dev.tsv"]
@@ -81,6 +85,18 @@ def test_the_best_checkpoint_is_kept_and_used(start, tmp_path, t5):
     assert (tmp_path / "said").read_text().split() == ["negative", "positive"] * 12
     _, out, err = t5("evaluate", start, *evaluate, "--input-length", 4, "--beams", 2)
     assert (out, "24 of 24 inputs are truncated" in err) == ("sst2, 24 examples: accuracy 0.0000\n", True)
+
+
+def test_an_early_best_outlives_later_checkpoints_and_may_be_deleted(start, tmp_path, t5, monkeypatch):
+    given = iter([0.1, 0.9, 0.2, 0.3, 0.4, 0.5])
+    monkeypatch.setattr(Encoded, "score", lambda *_: {"accuracy": next(given)})
+    options = ["--validate-every", 1, "--save-every", 1]
+    assert "that of step 1," in t5(*finetune(start, tmp_path, 4, *options))[1]
+    assert [int(name[5:]) for name in sorted(os.listdir(tmp_path / "checkpoints"))] == [1, 3, 4]
+    best = load_file(tmp_path / "checkpoints/step-000000001/model.safetensors")
+    assert load_model(str(tmp_path))[0].embedding.weight.equal(best["embedding.weight"])
+    shutil.rmtree(tmp_path / "checkpoints/step-000000001")
+    assert "that of step 5," in t5(*finetune(start, tmp_path, 5, *options))[1]
 
 
 @pytest.mark.parametrize("method", ["adapters", "unfreeze"])
@@ -189,7 +205,10 @@ def test_held_out_text_is_kept_apart_at_any_address():
     apart = KeepApart([("https://www.example.org/a/", f"Short one. {sentence}. And so on.")])
     assert apart("http://example.org/a?utm_x=1", "Any text at all.") == ""
     assert (
-        apart("http://other.test/", f"Menu\nSo. {sentence.upper()}[1]! More.\nShort one.")
+        apart(
+            "http://other.test/",
+            f"Menu\nSo. {sentence.upper().replace(' ONCE', ',[2] ONCE')}[1]! More.\nShort one.",
+        )
         == "Menu\nShort one."
     )
 
