@@ -34,6 +34,8 @@ from .stream import StreamReader
 
 # A value of so few bytes may be only brackets or spaces.
 _SHORTEST_URL = 8
+# Looking for one record, inflate so much at a time.
+_ONE_PAGE_BYTES = 2**15
 # The types of the WARC standard. Any other name is crawled text, and is not copied into reports.
 _TYPES = {"warcinfo", "resource", "request", "metadata", "revisit", "continuation"}
 
@@ -62,7 +64,7 @@ class RecordReader(StreamReader):
         self.records_seen = 0
 
     def find(self, file: BinaryIO, offset: int, skip: int) -> Records | None:
-        for batch in self.read(file, start=offset):
+        for batch in self.read(file, start=offset, block_bytes=_ONE_PAGE_BYTES):
             if (found := np.flatnonzero((batch.offsets == offset) & (batch.skips == skip))).size:
                 return batch.part(found[0], found[0] + 1)
             if batch.offsets[-1] > offset:

@@ -87,12 +87,12 @@ def codec_of(head: bytes) -> Codec | None:
     return next((codec for codec in codecs if codec.magic.search(head)), None)
 
 
-def read_blocks(file: BinaryIO, start: int = 0) -> Iterator[Block]:
-    """`start` must be where a member begins."""
+def read_blocks(file: BinaryIO, start: int = 0, block_bytes: int | None = None) -> Iterator[Block]:
+    """`start` must be where a member begins. Members are gathered into blocks of `block_bytes`."""
     window = _Window(file)
     codec = codec_of(bytes(window.read(start, HEAD_BYTES)))
     if codec:
-        yield from _inflate_members(window, codec, start)
+        yield from _inflate_members(window, codec, start, block_bytes or BLOCK_BYTES)
         return
     offset = start
     while data := bytes(window.read(offset, BLOCK_BYTES)):
@@ -121,7 +121,7 @@ def bytes_from(file: BinaryIO, offset: int, skip: int) -> Iterator[bytes]:
         skip = max(0, skip - len(piece))
 
 
-def _inflate_members(window: _Window, codec: Codec, start: int) -> Iterator[Block]:
+def _inflate_members(window: _Window, codec: Codec, start: int, block_bytes: int) -> Iterator[Block]:
     block = Block()
     while window.read(start, 1):
         pieces, size, end, problem = _try_member(window, codec, start)
@@ -130,7 +130,7 @@ def _inflate_members(window: _Window, codec: Codec, start: int) -> Iterator[Bloc
             block.pieces += pieces
             block.size += size
             block.offset = start = end
-            if block.size >= BLOCK_BYTES:
+            if block.size >= block_bytes:
                 yield block
                 block = Block()
             continue

@@ -24,10 +24,14 @@ class StreamReader(abc.ABC):
         self.is_plain = False
 
     def read(
-        self, file: BinaryIO, on_offset: Callable[[int], None] = lambda _: None, start: int = 0
+        self,
+        file: BinaryIO,
+        on_offset: Callable[[int], None] = lambda _: None,
+        start: int = 0,
+        block_bytes: int | None = None,
     ) -> Iterator[Records]:
         waiting: list[bytes] = []
-        for block in read_blocks(file, start):
+        for block in read_blocks(file, start, block_bytes):
             self._note_members(block)
             self.log.file_bytes = max(self.log.file_bytes, block.offset)
             on_offset(block.offset)
