@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 export NO_GCE_CHECK := true
 export AWS_EC2_METADATA_DISABLED := true
+# The dev environment is installed uncompiled, so each new process would compile Beam and PyTorch again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo demo-train test lint kernels bench clean
 
@@ -57,5 +59,6 @@ $(BIN)/python:
 	@touch $@
 
 .venv/installed-dev: pyproject.toml setup.py | $(BIN)/python
-	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]'
 	@touch $@ .venv/installed .venv/installed-train

@@ -1,4 +1,5 @@
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -12,6 +13,7 @@ os.environ.update(NO_GCE_CHECK="true", AWS_EC2_METADATA_DISABLED="true", HF_DATA
 os.environ["OMP_NUM_THREADS"] = "1"
 # The environments that tests install use few of their modules, and compiling all takes half the time.
 os.environ["PIP_COMPILE"] = "false"
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # No cloud client may look for real credentials, or reach a real service. The S3 fixture names its own.
 os.environ.update(
     AWS_ACCESS_KEY_ID="test-key-id",
@@ -25,6 +27,8 @@ os.environ.update(
     no_proxy=",".join(filter(None, ["127.0.0.1,localhost", os.environ.get("no_proxy")])),
 )
 os.environ.pop("AWS_ENDPOINT_URL_S3", None)
+# A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",
@@ -40,8 +44,9 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     """The longest files come first, so that both processes end together."""
-    longest = ("test_spark", "test_dataflow", "test_pretraining", "test_text_to_text", "test_package")
-    items.sort(key=lambda item: item.path.stem not in longest)
+    longest = ("package", "dataflow", "family", "spark", "exact", "text_to_text", "pretraining", "safety")
+    place = {f"test_{name}": number for number, name in enumerate(longest)}
+    items.sort(key=lambda item: place.get(item.path.stem, len(place)))
 
 
 @pytest.fixture(autouse=True)
@@ -114,8 +119,9 @@ def staged_environment(tmp_path_factory):
     from c4forge.pipelines.runners.wheel import write_own_wheel
 
     folder = tmp_path_factory.mktemp("staged")
-    subprocess.run([sys.executable, "-m", "venv", folder / "env"], check=True)
-    subprocess.run([folder / "env/bin/pip", "install", "--quiet", write_own_wheel(folder)], check=True)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "env"], check=True)
+    install = ["uv", "pip", "install", "--quiet", "--python", folder / "env", write_own_wheel(folder)]
+    subprocess.run([sys.executable, "-m", *install], check=True)
     return folder / "env"
 
 

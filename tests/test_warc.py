@@ -251,7 +251,7 @@ def test_only_a_response_needs_the_extra(tmp_path):
     """
     done = subprocess.run([sys.executable, "-c", script, *paths], capture_output=True, text=True)
     assert done.stdout == "1\n"
-    assert re.search(r"UsageError: .*warc holds raw HTML, and trafilatura .*c4forge\[html\]", done.stderr)
+    assert re.search(r"UsageError: .*warc holds raw HTML, and trafilatura .*`html` extra", done.stderr)
 
 
 def test_source_chooses_the_list_of_a_crawl(tmp_path):
