@@ -137,6 +137,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         args = make_parser().parse_args(argv)
         status: int = args.run(args)
+        if int(os.environ.get("WORLD_SIZE", 1)) > 1 and argv is None:
+            # All is written. PyTorch's threads outlive a sharded model, and may abort Python's own exit.
+            os._exit(status)
         return status
     except ModuleNotFoundError as error:
         say(f"c4forge-t5: {error.name} is missing. Install c4forge with its `train` extra.", is_error=True)

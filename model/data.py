@@ -1,11 +1,12 @@
 """Endless, shuffled streams of examples, which divide a corpus and any tasks among them and can resume."""
 
+import contextlib
 import dataclasses
 import functools
 import itertools
-import os
+import signal
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -113,15 +114,22 @@ class Text:
                     yield row.copy(), position._replace(token=used)
             used = 0
 
+    def check_vocabulary(self) -> None:
+        if self.corpus.train[0].language:
+            tokens = self._tokens(self.corpus.validation_pages(8 * VALIDATION_TOKENS))
+            if (unknown := np.mean(tokens == UNKNOWN)) > MOST_UNKNOWN:
+                raise UsageError(
+                    f"The vocabulary does not fit the languages of {self.corpus.location}: {unknown:.0%} of "
+                    "its tokens are unknown. Make one with `c4forge-t5 vocab`, and name it with --vocab."
+                )
+
+    def _tokens(self, pages: list[tuple[str, str]]) -> Tokens:
+        return np.concatenate(self.vocabulary.encode_documents([text for _, text in pages]), dtype=np.int64)
+
     def validation(self, pages: list[tuple[str, str]] | None = None) -> list[Pair]:
         """The same examples and masks in every run on these pages, whatever its seed."""
-        pages, length = pages or self.corpus.validation_pages(8 * VALIDATION_TOKENS), self.objective.tokens
-        tokens = np.concatenate(self.vocabulary.encode_documents([text for _, text in pages]), dtype=np.int64)
-        if self.corpus.train[0].language and (unknown := np.mean(tokens == UNKNOWN)) > MOST_UNKNOWN:
-            raise UsageError(
-                f"The vocabulary does not fit the languages of {self.corpus.location}: {unknown:.0%} of its "
-                "tokens are unknown. Make one with `c4forge-t5 vocab`, and name it with --vocab."
-            )
+        tokens = self._tokens(pages or self.corpus.validation_pages(8 * VALIDATION_TOKENS))
+        length = self.objective.tokens
         if not (examples := min(len(tokens), max(VALIDATION_TOKENS, length)) // length):
             raise UsageError(
                 f"{self.corpus.location} is too small: its validation pages have {len(tokens):,} tokens, "
@@ -175,11 +183,13 @@ class _OneStreamEach(IterableDataset[Batch]):
         return self.streams.batches(*self.starts[worker.id if worker else 0])
 
 
-def load_batches(streams: Streams, starts: dict[int, Position], workers: int) -> Iterator[Batch]:
+@contextlib.contextmanager
+def load_batches(streams: Streams, starts: dict[int, Position], workers: int) -> Iterator[Iterator[Batch]]:
     """Takes from a rank's streams in turn, going on with the one whose turn it was."""
     in_turn = sorted(starts.items(), key=lambda pair: (pair[1].batches, pair[0]))
     if not workers:
-        return streams.batches(*in_turn[0])
+        yield streams.batches(*in_turn[0])
+        return
     loader = DataLoader(
         _OneStreamEach(streams, in_turn),
         batch_size=None,
@@ -189,9 +199,15 @@ def load_batches(streams: Streams, starts: dict[int, Position], workers: int) ->
         # An object store's client does not survive a fork.
         multiprocessing_context="spawn" if streams.text and "://" in streams.text.corpus.location else None,
     )
-    return iter(loader)
+    batches: Any = iter(loader)
+    try:
+        yield batches
+    finally:
+        # At exit they would be sent SIGTERM, which they ignore.
+        batches._shutdown_workers()
 
 
 def _leave_signals_to_the_trainer(_worker: int) -> None:
-    """A scheduler signals the whole group, and the trainer still needs batches until it has saved."""
-    os.setpgrp()
+    """A scheduler signals every process, and the trainer still needs batches until it has saved."""
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, signal.SIG_IGN)

@@ -18,7 +18,7 @@ import torch
 
 from .config import SHAPES, Settings
 from .corpus import MIN_VALIDATION_PAGES, Corpus
-from .data import Position, Streams, Text, load_batches
+from .data import Batch, Position, Streams, Text, load_batches
 from .errors import TrainingError, UsageError
 from .evaluation import Encoded, TaskFiles
 from .metrics import UNIGRAM, Recorder, peak_flops, plot_losses
@@ -88,6 +88,7 @@ def train(
                 )
             corpus = corpus.limited(settings.limit_tokens, vocabulary) if settings.limit_tokens else corpus
             text = Text(corpus, vocabulary, objective)
+            text.check_vocabulary()
             sizes, pairs = (
                 [*sizes, sum(group.rows for group in corpus.train)],
                 pairs or text.validation(held_out),
@@ -180,10 +181,11 @@ def _loop(
     each = streams.count // ranks.count
     rows = list(enumerate(state["streams"]))[ranks.rank * each : (ranks.rank + 1) * each]
     mine = {stream: Position._make([*row[:5], tuple(row[5:])]) for stream, row in rows}
-    batches = load_batches(streams, mine, workers)
     peak = peak_flops(ranks.device, torch.bfloat16 if trainer.bf16 else torch.float32)
+    # Of a weight's three products, a frozen one needs two.
+    share = 2 / 3 if settings.method == "adapters" else 1
 
-    def learn() -> dict[str, float]:
+    def learn(batches: Iterator[Batch]) -> dict[str, float]:
         started, parts = time.perf_counter(), [next(batches) for _ in range(settings.accumulation)]
         loss, norm = trainer.step(step, [part[:2] for part in parts])
         if not math.isfinite(loss + norm):
@@ -194,10 +196,11 @@ def _loop(
         seconds, shapes = time.perf_counter() - started, [(len(x[0]), len(y[0])) for x, y, *_ in parts]
         tokens = sum(int((side != PAD).sum()) for part in parts for side in part[:2])
         flops = streams.batch_size * sum(training_flops(trainer.model.shape, *lengths) for lengths in shapes)
-        rates = {"tokens_per_second": ranks.count * tokens / seconds, "mfu": flops / seconds / peak}
+        rates = {"tokens_per_second": ranks.count * tokens / seconds, "mfu": share * flops / seconds / peak}
         return {"loss": loss, "gradient_norm": norm, "learning_rate": trainer.optimizer.rate(step), **rates}
 
     with _stop_requests() as stop, contextlib.ExitStack() as stack:
+        batches = stack.enter_context(load_batches(streams, mine, workers))
         recorder = Recorder(run.path, step, settings.steps) if ranks.is_first else None
         if recorder:
             stack.callback(recorder.close)
@@ -206,7 +209,11 @@ def _loop(
             # Step 0 only measures the model as it came.
             step += 1
             values = (
-                learn() if step else {} if validation.tasks else {UNIGRAM: _unigram_loss(validation.pairs)}
+                learn(batches)
+                if step
+                else {}
+                if validation.tasks
+                else {UNIGRAM: _unigram_loss(validation.pairs)}
             )
             is_stopping = bool(ranks.sum(torch.tensor([float(stop.is_set())], device=ranks.device)).item())
             # A stop waits for a validation on tasks, so that a resumed run has the same best checkpoint.

@@ -12,6 +12,7 @@ from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pyarrow.parquet as pq
 import pytest
 import torch
@@ -203,11 +204,13 @@ def test_a_stopped_run_resumes_to_the_same_losses(corpus, tmp_path, t5, sent, op
     options = ["--dropout", "0.1", "--save-every", "7", *options]
     assert t5(*pretrain(corpus, tmp_path / "unbroken", 30, *options))[0] == 0
     arguments = pretrain(corpus, tmp_path / "run", 30, *options)
-    with subprocess.Popen([*COMMAND, *arguments], process_group=0) as process:
+    with subprocess.Popen([*COMMAND, *arguments]) as process:
         while len(losses(tmp_path / "run")) < 9:
             assert process.poll() is None
             time.sleep(0.005)
-        os.killpg(process.pid, sent)
+        # As Slurm does it.
+        for one in [process, *psutil.Process(process.pid).children(recursive=True)]:
+            one.send_signal(sent)
     reached, saved = losses(tmp_path / "run")[-1][0], max(os.listdir(tmp_path / "run/checkpoints"))
     assert reached < 30
     assert sent == signal.SIGKILL or (process.returncode, saved) == (130, f"step-{reached:09d}")
@@ -327,7 +330,14 @@ def test_languages_are_drawn_by_temperature(languages, temperature):
 
 
 def test_languages_need_a_vocabulary_of_their_own(corpus, languages, tmp_path, t5):
-    status, _, err = t5("pretrain", languages, "-o", tmp_path, "--vocab", corpus.parent / "spiece.model")
+    status, _, err = t5(
+        "pretrain", languages, "-o", tmp_path / "run", "--vocab", corpus.parent / "spiece.model"
+    )
     assert (status, "does not fit the languages" in err) == (2, True)
+    (tmp_path / "task.csv").write_text("input,target\nthe,water\n")
+    t5(*pretrain(corpus, tmp_path / "english", 1))
+    task = ["--task", "custom", "--train", tmp_path / "task.csv", "--validation", tmp_path / "task.csv"]
+    err = t5("finetune", tmp_path / "english", *task, "--corpus", languages, "-o", tmp_path / "tuned")[2]
+    assert "does not fit the languages" in err
     assert t5("vocab", languages, "--size", 200, "-o", languages.parent / "spiece.model")[0] == 0
     assert t5(*pretrain(languages, tmp_path / "run", 2))[0] == 0
