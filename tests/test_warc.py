@@ -124,6 +124,11 @@ DROPPED = {
     "unnamed image": (response(http(b"GIF89a", Content_Type=None)), Fate.NOT_HTML),
     "DNS": (response(b"20190418\nexample.org. 60 IN A 192.0.2.1", "dns:example.org"), Fate.NOT_HTML),
     "truncated": (response(http(PAGE[:300]), WARC_Truncated="length"), Fate.TRUNCATED),
+    "cut at 1 MiB and not marked": (response(http(PAGE[:300].ljust(2**20))), Fate.TRUNCATED),
+    "shorter than it says": (
+        response(http(gzip.compress(PAGE, 0)[:300], Content_Encoding="gzip", Content_Length=len(PAGE))),
+        Fate.TRUNCATED,
+    ),
     "a range": (response(http(PAGE[:300], "206 Partial Content")), Fate.TRUNCATED),
     "no status line": (response(PAGE), Fate.UNREADABLE_BODY),
     "nothing": (response(b""), Fate.UNREADABLE_BODY),

@@ -13,7 +13,7 @@ import numpy as np
 from ..text.kernel import Ints, Mask
 from ..text.texts import CR, Texts, as_array
 from . import framing
-from .compression import RECORD_START
+from .compression import RECORD_START, read_blocks
 from .framing import (
     BODY,
     COLUMNS,
@@ -64,7 +64,7 @@ class RecordReader(StreamReader):
         self.records_seen = 0
 
     def find(self, file: BinaryIO, offset: int, skip: int) -> Records | None:
-        for batch in self.read(file, start=offset, block_bytes=_ONE_PAGE_BYTES):
+        for batch in self._records_in(read_blocks(file, offset, _ONE_PAGE_BYTES)):
             if (found := np.flatnonzero((batch.offsets == offset) & (batch.skips == skip))).size:
                 return batch.part(found[0], found[0] + 1)
             if batch.offsets[-1] > offset:

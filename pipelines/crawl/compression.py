@@ -75,7 +75,7 @@ _FAULTS: tuple[Any, ...] = (isal_zlib.error, zstandard.ZstdError)
 
 
 def codec_of(head: bytes) -> Codec | None:
-    gzip = Codec(re.compile(rb"\x1f\x8b\x08"), lambda: isal_zlib.decompressobj(31), 2**14)
+    gzip = Codec(re.compile(rb"\x1f\x8b\x08"), lambda: isal_zlib.decompressobj(31), 2**12)
     frame = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
     codecs = (gzip, Codec(frame, zstandard.ZstdDecompressor().decompressobj, 2**9))
     for codec in codecs:

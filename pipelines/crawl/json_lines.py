@@ -27,10 +27,8 @@ class LineReader(StreamReader):
         self.has_text, self.objects_without_text = False, 0
         self.columns: dict[str, None] = {}
 
-    def read(
-        self, file: BinaryIO, on_offset: Callable[[int], None] = lambda _: None, start: int = 0
-    ) -> Iterator[Records]:
-        yield from super().read(file, on_offset, start)
+    def read(self, file: BinaryIO, on_offset: Callable[[int], None] = lambda _: None) -> Iterator[Records]:
+        yield from super().read(file, on_offset)
         self._check_column(after=1)
 
     def find(self, file: BinaryIO, offset: int, skip: int) -> Records | None:

@@ -47,15 +47,26 @@ def _html_of(response: bytes, url: str, is_truncated: bool) -> str | Fate:
     if media_type and not _HTML_TYPE.search(media_type):
         return Fate.NOT_HTML
 
-    body = _decoded(response[head.tell() :], headers)
+    stored = response[head.tell() :]
+    body, may_be_cut = (
+        _decoded(stored, headers),
+        is_truncated or status == "206" or _looks_cut(stored, headers),
+    )
     # Crawls of 2014 mark whole pages as truncated.
-    if (is_truncated or status == "206") and (isinstance(body, Fate) or not _HTML_END.search(body[-1024:])):
+    if may_be_cut and (isinstance(body, Fate) or not _HTML_END.search(body[-1024:])):
         return Fate.TRUNCATED
     if isinstance(body, Fate):
         return body
     if body and not media_type and not _MARKUP.match(body):
         return Fate.NOT_HTML
     return html_to_unicode(media_type, body)[1]
+
+
+def _looks_cut(stored: bytes, headers: dict[str, str]) -> bool:
+    """Before August 2019, Common Crawl did not mark every payload that it cut at 1 MiB."""
+    stated = re.fullmatch(r"[0-9]{1,18}", headers.get("content-length", ""))
+    # One crawl's lengths are two bytes off.
+    return len(stored) == 2**20 or bool(stated and int(stated[0]) > len(stored) + 2)
 
 
 def _decoded(body: bytes, headers: dict[str, str]) -> bytes | Fate:

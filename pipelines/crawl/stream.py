@@ -23,15 +23,14 @@ class StreamReader(abc.ABC):
         self.suspect_from: int | None = None
         self.is_plain = False
 
-    def read(
-        self,
-        file: BinaryIO,
-        on_offset: Callable[[int], None] = lambda _: None,
-        start: int = 0,
-        block_bytes: int | None = None,
+    def read(self, file: BinaryIO, on_offset: Callable[[int], None] = lambda _: None) -> Iterator[Records]:
+        return self._records_in(read_blocks(file), on_offset)
+
+    def _records_in(
+        self, blocks: Iterator[Block], on_offset: Callable[[int], None] = lambda _: None
     ) -> Iterator[Records]:
         waiting: list[bytes] = []
-        for block in read_blocks(file, start, block_bytes):
+        for block in blocks:
             self._note_members(block)
             self.log.file_bytes = max(self.log.file_bytes, block.offset)
             on_offset(block.offset)
