@@ -50,7 +50,8 @@ def _add_settings(add: Add, chosen: Callable[[str], bool], defaults: dict[str, A
 
 
 def _add_tasks(add: Add, files: Collection[str], required: bool) -> None:
-    add("--task", action=_TaskFlag, required=required, help=f"{', '.join(TASKS)}; repeat it for a mixture")
+    about = ", ".join(TASKS) + "; repeat it for a mixture" * ("train" in files)
+    add("--task", action=_TaskFlag, required=required, help=about)
     for name in files:
         split = "train" if name == "train" else "validation"
         add(f"--{name}", dest=split, action=_TaskFlag, nargs="+", required=required, metavar="FILE")

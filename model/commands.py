@@ -68,8 +68,8 @@ def _train(args: argparse.Namespace, settings: Settings) -> int:
         raise UsageError(f"--task {task.task} needs its --train FILE after it.")
     step = train(args.output, settings, Corpus.open(args.corpus) if args.corpus else None, tasks, say)
     if os.environ.get("RANK", "0") == "0":
-        is_done = step >= settings.steps
-        say(f"{args.output} holds step {step:,}.{'' if is_done else ' Run the same command to resume.'}")
+        advice = "" if step >= settings.steps else " Run the same command to resume."
+        say(f"{args.output} is trained to step {step:,}.{advice}")
     return 0 if step >= settings.steps else 130
 
 
@@ -78,8 +78,10 @@ def evaluate(args: argparse.Namespace) -> int:
     from .weights import load_ensemble
 
     task, *others = _tasks(args)
-    if others or (args.predictions and os.path.exists(args.predictions)):
-        raise UsageError("Give one --task, and a --predictions file that does not exist yet.")
+    if others:
+        raise UsageError("`evaluate` takes one --task.")
+    if args.predictions and os.path.exists(args.predictions):
+        raise UsageError(f"{args.predictions} exists. Choose another --predictions.")
     find_task(task.task)
     (models, vocabulary), settings = load_ensemble(args.models), Settings(**_given(args))
     lengths = settings.input_length, settings.target_length

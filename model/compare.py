@@ -87,7 +87,10 @@ def compare(
             parts = {f"On the pages of {name}": loss for name, loss in found.items() if len(found) > 1}
             for column, loss in {"Held-out loss": statistics.mean(found.values()), **parts}.items():
                 losses[arm].setdefault(column, []).append(loss)
-    table = _table(losses, f"Objective {base.objective}, {len(apart.urls):,} held-out pages, {seeds} seeds")
+    table = _table(
+        losses,
+        f"Objective {base.objective}, {len(apart.urls):,} held-out pages, {seeds} seed{'s' * (seeds > 1)}",
+    )
     (output / "results.json").write_text(json.dumps(losses, indent=1))
     (output / "table.md").write_text(table, "utf-8")
     _plot(losses, output / "plot.png")

@@ -136,7 +136,7 @@ def make_parser() -> argparse.ArgumentParser:
     choices = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, run: Callable[..., int] | None = None) -> argparse.ArgumentParser:
-        subparser = choices.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        subparser = choices.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         subparser.set_defaults(run=run or getattr(commands, name))
         return subparser
 

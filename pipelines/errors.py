@@ -22,6 +22,10 @@ class UsageError(BuildError):
     status = 2
 
 
+class MissingExtraError(UsageError):
+    """The input is sound, and this installation cannot read it."""
+
+
 class DamageError(BuildError):
     """An input is cut off or corrupt, and damage was not allowed."""
 

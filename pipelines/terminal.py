@@ -73,7 +73,7 @@ def _remarks(manifest: Manifest) -> list[str]:
     if notes.get("bad_utf8"):
         remarks.append(f"Byte sequences that were no UTF-8 and became U+FFFD: {notes['bad_utf8']:,}.")
     if notes.get("undated"):
-        remarks.append(f"Records with no ISO 8601 WARC-Date, taken as oldest: {notes['undated']:,}.")
+        remarks.append(f"Records with no ISO 8601 date, taken as oldest: {notes['undated']:,}.")
     for group, title in _GROUPS.items():
         if counts := Counter(manifest.counts.get(group, {})).most_common():
             remarks.append(f"{title}: {', '.join(f'{name} {count:,}' for name, count in counts)}.")

@@ -256,7 +256,14 @@ def test_only_a_response_needs_the_extra(tmp_path):
     """
     done = subprocess.run([sys.executable, "-c", script, *paths], capture_output=True, text=True)
     assert done.stdout == "1\n"
-    assert re.search(r"UsageError: .*warc holds raw HTML, and trafilatura .*`html` extra", done.stderr)
+    assert re.search(r"ExtraError: .*warc holds raw HTML, and trafilatura .*`html` extra", done.stderr)
+
+
+def test_explain_names_the_missing_extra(tmp_path, run, monkeypatch):
+    run("build", write_wet(tmp_path / "warc", [response(http())]), "-o", tmp_path / "out")
+    monkeypatch.setitem(sys.modules, "c4forge.pipelines.crawl.responses", None)
+    status, _, err = run("explain", tmp_path / "out", "http://example.org/")
+    assert (status, "`html` extra" in err) == (2, True)
 
 
 def test_source_chooses_the_list_of_a_crawl(tmp_path):

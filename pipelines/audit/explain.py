@@ -13,7 +13,7 @@ from ..corpus.shards import count_validation_shards, shard_path
 from ..crawl.inputs import Inputs, PathLike, look_up
 from ..crawl.pages import Record, reread_page
 from ..dedup.repeats import cut_runs, runs_at
-from ..errors import BuildError, UsageError
+from ..errors import BuildError, MissingExtraError, UsageError
 from ..fates import Fate
 from ..languages import LANGUAGES
 from ..reasons import OF_RESPONSES, reasons_of, steps_of
@@ -150,6 +150,8 @@ class Explainer:
             if self.size_of(file.path) not in (None, file.bytes):
                 return None
             record = reread_page(file.path, offset, skip, self.recipe)
+        except MissingExtraError:
+            raise
         except (BuildError, OSError):
             self.gone.add(place.file)
             return None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ..errors import UsageError
+from ..errors import MissingExtraError
 from ..fates import Fate
 from ..text.kernel import Ints
 from .compression import BLOCK_BYTES
@@ -38,7 +38,7 @@ def _load_extractor(location: str) -> Callable[[bytes, str, bool], tuple[bytes, 
     try:
         from .responses import text_of_response
     except ImportError as error:
-        raise UsageError(
+        raise MissingExtraError(
             f"{location} holds raw HTML, and {error.name or error} is missing to turn it into text. "
             "Install c4forge with its `html` extra."
         ) from None
