@@ -11,6 +11,7 @@ import pytest
 from c4forge.pipelines import UsageError, load_recipe
 from c4forge.pipelines.crawl.parquet import ParquetReader
 from c4forge.pipelines.crawl.records import ReadLog
+from c4forge.pipelines.named.domain_lists import load_domains
 from c4forge.pipelines.named.evaluation_files import read_passages
 from c4forge.pipelines.recipe_files import parse_settings
 
@@ -70,6 +71,12 @@ def test_an_odd_recipe_is_refused_as_a_file_and_as_a_setting(line, tmp_path):
         load_recipe(tmp_path / "odd.toml")
     with pytest.raises(UsageError):
         load_recipe(**parse_settings([line]))
+
+
+def test_a_list_of_domains_that_nests_without_end_is_refused(tmp_path):
+    (tmp_path / "deep").write_text("[" * 100_000)
+    with pytest.raises(UsageError, match="deep is no uncompressed UTF-8 list"):
+        load_domains(str(tmp_path / "deep"), ())
 
 
 def test_a_recipe_in_the_home_of_an_unknown_user_is_refused():

@@ -37,7 +37,7 @@ def load_domains(listed: str | Phrases, _pins: Pins) -> TakesIn:
             if text.startswith(("{", "["))
             else re.sub("#.*", "", text.replace("\r", "\n")).split("\n")
         )
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"{listed} is no uncompressed UTF-8 list of domains: {error}.") from None
     if not any(str(entry).strip() for entry in entries):
         raise UsageError(f"{listed} lists no domains.")
