@@ -120,7 +120,7 @@ class RunFolder:
             for path in draft.iterdir():
                 with open(path, "rb") as file:
                     os.fsync(file.fileno())
-            draft.rename(draft.with_name(f"step-{step:09d}"))
+            draft.rename(draft.with_name(_name_of(step)))
             self.prune()
         ranks.wait()
 
@@ -135,8 +135,10 @@ class RunFolder:
         """The checkpoint with the best score, or the newest if none has a score or the best is gone."""
         newest = self.checkpoints()[-1]
         best = self.restore({}, newest).get("best")
-        path = newest.with_name(f"step-{best['step']:09d}") if best else newest
-        return path if path.is_dir() else newest
+        return newest.with_name(_name_of(best["step"])) if best and self.holds(best["step"]) else newest
+
+    def holds(self, step: int) -> bool:
+        return any(path.name == _name_of(step) for path in self.checkpoints())
 
     def restore(self, parts: Mapping[str, Mapping[str, Tensor]], checkpoint: Path) -> dict[str, Any]:
         """Fills the tensors one at a time, and returns the checkpoint's state."""
@@ -153,3 +155,7 @@ class RunFolder:
     def what_stays(self) -> str:
         found = self.checkpoints()
         return f"The last good checkpoint is {found[-1]}." if found else "There is no checkpoint yet."
+
+
+def _name_of(step: int) -> str:
+    return f"step-{step:09d}"

@@ -159,7 +159,7 @@ def _resume(run: RunFolder, trainer: Trainer, streams: Streams, say: Say) -> dic
         return {"step": -1, "streams": [[*Position()[:5], *[0] * len(streams.tasks)]] * streams.count}
     state = run.restore({"optimizer": trainer.optimizer.state}, run.checkpoints()[-1])
     say(f"Resuming after step {state['step']:,}.")
-    if "best" in state and run.best().name != f"step-{state['best']['step']:09d}":
+    if "best" in state and not run.holds(state["best"]["step"]):
         del state["best"]
     if len(state["streams"]) != streams.count:
         say("The number of ranks or loader workers has changed, so the data goes on from a new shuffle.")
@@ -208,13 +208,9 @@ def _loop(
         while step < settings.steps and not is_stopping:
             # Step 0 only measures the model as it came.
             step += 1
-            values = (
-                learn(batches)
-                if step
-                else {}
-                if validation.tasks
-                else {UNIGRAM: _unigram_loss(validation.pairs)}
-            )
+            values = learn(batches) if step else {}
+            if not step and not validation.tasks:
+                values[UNIGRAM] = _unigram_loss(validation.pairs)
             is_stopping = bool(ranks.sum(torch.tensor([float(stop.is_set())], device=ranks.device)).item())
             # A stop waits for a validation on tasks, so that a resumed run has the same best checkpoint.
             if step == settings.steps or (
