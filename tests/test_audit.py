@@ -8,7 +8,6 @@ import random
 import shutil
 import subprocess
 from collections import Counter
-from pathlib import Path
 
 import plain
 import pyarrow as pa
@@ -19,7 +18,6 @@ from crawls import COMMAND, documents, members, prose, random_records, record
 from c4forge.pipelines import Manifest, build_corpus, load_recipe
 from c4forge.pipelines.audit.explain import Explainer
 
-OLD_CORPUS = Path(__file__).parent / "corpora" / "without-index"
 NASTY = '<script>window.ran=1</script><img src=//127.0.0.1:9/x onerror="window.ran=1">'
 NASTY += " [a](javascript:b) \x1b[31m\u202e"
 
@@ -274,34 +272,3 @@ def test_statistics_count_what_happened(built):
     assert sum(statistics["domains_dropped"].values()) == manifest.pages_in - manifest.pages_out
     assert sum(statistics["lengths"].values()) == manifest.pages_out
     assert statistics["repeats"][0][0] >= 2
-
-
-def test_a_corpus_without_an_index_opens_verifies_trains_and_is_replaced(sample, tmp_path, run):
-    from c4forge.model.cli import main as t5
-
-    assert Manifest.read(OLD_CORPUS).pages_out == len(documents(OLD_CORPUS)) == 24
-    for command in (
-        ["verify", "--deep"],
-        ["show"],
-        ["report", "-o", tmp_path / "r.html"],
-        ["export", tmp_path / "jsonl"],
-    ):
-        assert run(command[0], OLD_CORPUS, *command[1:])[0] == 0
-    assert "has no index" in run("explain", OLD_CORPUS, "example.org")[2]
-    assert t5(["vocab", str(OLD_CORPUS), "--size", "200", "-o", str(tmp_path / "v")]) == 0
-    assert (
-        t5(
-            [
-                "pretrain",
-                str(OLD_CORPUS),
-                "--vocab",
-                str(tmp_path / "v"),
-                "--steps",
-                "2",
-                "-o",
-                str(tmp_path / "run"),
-            ]
-        )
-        == 0
-    )
-    assert build_corpus(sample, shutil.copytree(OLD_CORPUS, tmp_path / "c"), overwrite=True).extras

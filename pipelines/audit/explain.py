@@ -13,7 +13,7 @@ from ..corpus.shards import count_validation_shards, shard_path
 from ..crawl.inputs import Inputs, PathLike, look_up
 from ..crawl.pages import Record, reread_page
 from ..dedup.repeats import cut_runs, runs_at
-from ..errors import BuildError, MissingExtraError, UsageError
+from ..errors import BuildError, MissingExtraError
 from ..fates import Fate
 from ..languages import LANGUAGES
 from ..reasons import OF_RESPONSES, reasons_of, steps_of
@@ -76,8 +76,6 @@ class Explainer:
         self.gone: set[int] = set()
 
     def explain(self, pasted: str) -> Explanation:
-        if not self.index.parts:
-            raise UsageError(f"{self.folder} has no index of its pages. Build it again to get one.")
         forms = normalize_urls(_spellings(pasted), self.recipe)
         form, places = next(
             ((form, found) for form in forms if (found := self.index.find(form))), (forms[0], [])

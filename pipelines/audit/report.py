@@ -12,6 +12,7 @@ from ..corpus.index import Place
 from ..corpus.manifest import STATISTICS_FILE, TIMING_FILE
 from ..crawl.inputs import PathLike
 from ..dedup.repeats import runs_at
+from ..errors import UsageError
 from ..package import ASSETS
 from ..reasons import label_of
 from ..recipe import Recipe, reason_of
@@ -30,18 +31,18 @@ class _Corpus(Explainer):
     def __init__(self, corpus: PathLike) -> None:
         super().__init__(corpus)
         self.name = f"{self.folder.location.rpartition('/')[2]} ({self.recipe.name})"
-        self.statistics: dict[str, Any] = self.folder.read_json(STATISTICS_FILE) or {}
+        self.statistics: dict[str, Any] = self.folder.read_json(STATISTICS_FILE)
+        if not self.statistics:
+            raise UsageError(f"{self.folder}/{STATISTICS_FILE} is missing or damaged. See `c4forge verify`.")
 
     def examples(self, reason: str) -> list[Capture]:
-        places = [Place(*place) for _, *place in self.statistics.get("examples", {}).get(reason, [])]
+        places = [Place(*place) for _, *place in self.statistics["examples"].get(reason, [])]
         return [self.capture(place, most_winners=1) for place in places]
 
 
 def make_report(corpora: Sequence[PathLike]) -> str:
     opened = [_Corpus(corpus) for corpus in corpora]
     body = [tag("h1", "What the rules did: ", " and ".join(corpus.name for corpus in opened))]
-    if not all(corpus.statistics for corpus in opened):
-        body.append(tag("p", "A corpus without statistics.json shows only what its manifest counts."))
     for title, render in _SECTIONS.items():
         names = [tag("p", corpus.name, class_="name") if len(opened) > 1 else "" for corpus in opened]
         if any(shown := [render(corpus) for corpus in opened]):
@@ -142,7 +143,7 @@ def _repeats(corpus: _Corpus) -> Html:
         cleaned = Texts.of([corpus.judge(place, record).cleaned])
         return excerpt(masked(runs_at(cleaned, np.array([position]), corpus.recipe), corpus.recipe)[0])
 
-    found = corpus.statistics.get("repeats", [])
+    found = corpus.statistics["repeats"]
     return table(
         ["Text", "Times"], ([text(Place(file, page), at), f"{count:,}"] for count, file, page, at in found)
     )
@@ -158,7 +159,7 @@ def _bad_words(corpus: _Corpus) -> Html:
     if not (words := corpus.recipe.bad_word_list()):
         return join()
     counts: Counter[str] = Counter()
-    for number, pages in corpus.statistics.get("bad_words", {}).items():
+    for number, pages in corpus.statistics["bad_words"].items():
         counts[words[int(number)]] += pages
     return join(
         tag(
@@ -191,7 +192,7 @@ def _counted(group: str, name: str, unit: str = "Pages") -> Callable[[_Corpus], 
 
 
 def _lengths(corpus: _Corpus) -> Html:
-    counts = sorted((int(size), pages) for size, pages in corpus.statistics.get("lengths", {}).items())
+    counts = sorted((int(size), pages) for size, pages in corpus.statistics["lengths"].items())
     return _ranking(
         "Bytes", {f"{size:,} to {2 * size - 1:,}": pages for size, pages in counts}, "Documents", True
     )
@@ -199,9 +200,7 @@ def _lengths(corpus: _Corpus) -> Html:
 
 def _domains(corpus: _Corpus) -> Html:
     note = f"From each shard's {statistics.COUNTED} commonest, so a count may be too low."
-    tables = [
-        _ranking(kind.title(), corpus.statistics.get(f"domains_{kind}", {})) for kind in ("kept", "dropped")
-    ]
+    tables = [_ranking(kind.title(), corpus.statistics[f"domains_{kind}"]) for kind in ("kept", "dropped")]
     return join(
         tag("div", *(tag("div", one) for one in tables), class_="columns"), tag("p", note, class_="note")
     )

@@ -92,7 +92,7 @@ class Index:
         self.parts, self.shards = (
             sum(path.startswith(f"index/{kind}-") for path in self.sizes) for kind in ("urls", "pages")
         )
-        self.shards, self.files = max(self.shards, 1), len(manifest.inputs)
+        self.files = len(manifest.inputs)
         self.first_rows, rows = [], [0] * self.shards
         for number, file in enumerate(manifest.inputs):
             self.first_rows.append(rows[self.shard_of(number)])

@@ -110,7 +110,7 @@ class Manifest:
                 "steps": [_known(Step, step) for step in fields["steps"]],
                 "inputs": [Input.from_json(file) for file in fields["inputs"]],
                 "shards": [_known(Shard, shard) for shard in fields["shards"]],
-                "extras": [_known(Shard, file) for file in fields.get("extras", [])],
+                "extras": [_known(Shard, file) for file in fields["extras"]],
             }
             return _known(Manifest, fields | parts)
         except (KeyError, TypeError, AttributeError) as error:

@@ -124,9 +124,6 @@ def _our_files(output: Folder) -> set[str]:
     names = set(output.read_json(f"{_PENDING}/{_JOURNAL}") or [])
     if manifest.is_manifest(output.read_json(manifest.FILE)):
         old = Manifest.read(output)
-        names |= {
-            *(_FIXED if old.extras else _FIXED[2:]),
-            *(file.path for file in (*old.shards, *old.extras)),
-        }
+        names |= {*_FIXED, *(file.path for file in (*old.shards, *old.extras))}
     # A manifest may come from anywhere, so it can only name files that a build would write.
     return {name for name in names if name in (*_FIXED, STATISTICS_FILE) or _SHARD.fullmatch(name)}
