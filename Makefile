@@ -1,5 +1,7 @@
-PYTHON ?= python3
 BIN := .venv/bin
+PYTHON_VERSION := $(shell cat .python-version)
+# uv finds that Python or downloads it. Where uv is missing, any python3 installs it into .uv.
+UV := $(or $(shell command -v uv),.uv/bin/uv)
 export NO_GCE_CHECK := true
 export AWS_EC2_METADATA_DISABLED := true
 # The dev environment is installed uncompiled, so each new process would compile Beam and PyTorch again.
@@ -45,20 +47,31 @@ bench: .venv/installed-dev kernels
 	$(BIN)/python benchmarks/fuzz.py
 
 clean:
-	rm -rf .venv .demo build dist *.egg-info
+	rm -rf .venv .uv .demo build dist *.egg-info
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+# From the root folder, since a version manager would obey .python-version here, and may not have that Python.
+.uv/bin/uv:
+	@cd / && python3 -m venv "$(CURDIR)/.uv" && "$(CURDIR)/.uv/bin/pip" install --quiet uv || { \
+		echo "c4forge needs uv, and python3 could not install it. See https://docs.astral.sh/uv/." >&2; exit 1; }
 
-.venv/installed: pyproject.toml setup.py | $(BIN)/python
-	$(BIN)/pip install --quiet --editable .
+# An environment of another Python is replaced.
+.venv/python-$(PYTHON_VERSION): | $(UV)
+	@$(UV) venv --quiet --clear --python $(PYTHON_VERSION) .venv || { \
+		echo "c4forge needs Python $(PYTHON_VERSION), which uv could neither find nor download." \
+			"Install it, and run make again." >&2; exit 1; }
 	@touch $@
 
-.venv/installed-train: pyproject.toml setup.py | $(BIN)/python
-	$(BIN)/pip install --quiet --editable '.[train]'
+INSTALL := $(UV) pip install --quiet --python $(BIN)/python --editable
+PROJECT := pyproject.toml setup.py .venv/python-$(PYTHON_VERSION)
+
+.venv/installed: $(PROJECT)
+	$(INSTALL) .
 	@touch $@
 
-.venv/installed-dev: pyproject.toml setup.py | $(BIN)/python
-	$(BIN)/pip install --quiet uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]'
+.venv/installed-train: $(PROJECT)
+	$(INSTALL) '.[train]'
+	@touch $@
+
+.venv/installed-dev: $(PROJECT)
+	$(INSTALL) '.[dev]'
 	@touch $@ .venv/installed .venv/installed-train

@@ -1,9 +1,9 @@
 # One image for Dataflow's workers and for its Flex Template launcher. Build it from the repository's root:
-#   docker build -f dataflow_configs/Dockerfile -t IMAGE .
-FROM python:3.11-slim
+#   docker build --platform linux/amd64 -f dataflow_configs/Dockerfile -t IMAGE .
+FROM python:3.14-slim
 
-COPY --from=apache/beam_python3.11_sdk:2.77.0 /opt/apache/beam /opt/apache/beam
-COPY --from=gcr.io/dataflow-templates-base/python311-template-launcher-base:latest \
+COPY --from=apache/beam_python3.14_sdk:2.79.0 /opt/apache/beam /opt/apache/beam
+COPY --from=gcr.io/dataflow-templates-base/python314-template-launcher-base:latest \
     /opt/google/dataflow/python_template_launcher /opt/google/dataflow/python_template_launcher
 
 # Kernels are cached for one kind of CPU, so name one that every worker has.

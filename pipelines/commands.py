@@ -13,7 +13,7 @@ from .errors import DamageError, UsageError
 from .recipe import SUMMARIES, Recipe
 from .recipe_files import as_toml, load_recipe, parse_settings
 from .storage import scheme_of
-from .terminal import print_damage, print_outcome, print_plan, say
+from .terminal import print_damage, print_outcome, say
 
 _RUNNER_OPTIONS = {
     "spark": ("master", "conf", "python", "environment", "jars", "log"),
@@ -96,6 +96,7 @@ def _build_on_dataflow(args: argparse.Namespace) -> Manifest | None:
 
 def plan(args: argparse.Namespace) -> int:
     from .plan import plan_build
+    from .plan_table import print_plan
 
     options = {"runner": args.runner, "workers": args.workers, "prices": args.prices}
     foreseen = plan_build(args.inputs, _recipe(args), **_choice(args), **options)

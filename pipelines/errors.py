@@ -11,7 +11,7 @@ class BuildError(Exception):
 
     status = 1
 
-    def tagged(self) -> "BuildError":
+    def tagged(self) -> BuildError:
         """The same error, in a form that `find_tagged` picks out of a runner's log."""
         return type(self)(f"[c4forge {self.status}] {' '.join(str(self).split())} [end]")
 

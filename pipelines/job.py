@@ -61,7 +61,7 @@ class Settings:
         overwrite: bool,
         keep_work: bool,
         keep_rejected: float = 0,
-    ) -> "Settings":
+    ) -> Settings:
         folder = folder_at(output)
         if not 0 <= keep_rejected <= 1:
             raise UsageError(f"--keep-rejected takes a fraction from 0 to 1, not {keep_rejected}.")

@@ -181,7 +181,7 @@ class Recipe:
                 raise UsageError(f"A rule's name is its drop reason, and that of {rule} is taken. Rename it.")
             reasons.append(reason_of(rule))
 
-    def changed(self, changes: Mapping[str, object]) -> "Recipe":
+    def changed(self, changes: Mapping[str, object]) -> Recipe:
         for name in changes:
             kind_of(name)
         return Recipe(**{**self.as_dict(), **changes})

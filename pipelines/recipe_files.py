@@ -158,7 +158,7 @@ def _parse_toml(text: str) -> dict[str, Any]:
         repr(fields)
     except tomllib.TOMLDecodeError:
         raise
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise ValueError("A number is too long, or a value is nested too deeply. Shorten it.") from None
     return fields
 

@@ -60,7 +60,7 @@ def check_url(url: str, schemes: tuple[str, ...]) -> None:
         raise UsageError(f"{url} names no host or bucket.")
 
 
-def folder_at(location: str | os.PathLike[str]) -> "Folder":
+def folder_at(location: str | os.PathLike[str]) -> Folder:
     location = os.fspath(location)
     if not scheme_of(location):
         return Folder(absolute(location))
@@ -73,7 +73,7 @@ class Folder:
     location: str
     is_local = True
 
-    def __truediv__(self, name: str) -> "Folder":
+    def __truediv__(self, name: str) -> Folder:
         return type(self)(f"{self.location}/{name}")
 
     def __str__(self) -> str:
@@ -110,13 +110,13 @@ class Folder:
         """None if the file is missing or is no JSON."""
         try:
             return json.loads(self.read(name))
-        except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
+        except FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError:
             return None
 
     def size(self, name: str) -> int | None:
         try:
             return Path(self.location, name).stat().st_size
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
 
     def names(self) -> list[str]:
@@ -125,7 +125,7 @@ class Folder:
         except FileNotFoundError:
             return []
 
-    def move(self, name: str, target: "Folder") -> None:
+    def move(self, name: str, target: Folder) -> None:
         path = Path(target.location, name)
         path.parent.mkdir(parents=True, exist_ok=True)
         Path(self.location, name).replace(path)

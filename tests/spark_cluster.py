@@ -26,7 +26,9 @@ SMALL = {
 def standalone_cluster(folder):
     """Yields the master's URL."""
     home, daemons = find_spark(), []
-    env = spark_environment(home, local=True) | {"SPARK_DAEMON_JAVA_OPTS": "-XX:TieredStopAtLevel=1"}
+    # The master's REST server would open a fixed port.
+    java_options = "-XX:TieredStopAtLevel=1 -Dspark.master.rest.enabled=false"
+    env = spark_environment(home, local=True) | {"SPARK_DAEMON_JAVA_OPTS": java_options}
 
     def start(name, kind, *arguments):
         command = [home / "bin/spark-class", f"org.apache.spark.deploy.{kind}", "--host", "127.0.0.1"]
@@ -53,6 +55,16 @@ def standalone_cluster(folder):
         for daemon in daemons:
             os.killpg(daemon.pid, signal.SIGKILL)
             daemon.wait()
+
+
+def log_events(folder):
+    """Spark's settings for an event log that is one plain file."""
+    return {
+        "spark.eventLog.enabled": "true",
+        "spark.eventLog.dir": str(folder),
+        "spark.eventLog.rolling.enabled": "false",
+        "spark.eventLog.compress": "false",
+    }
 
 
 def task_ends(event_folder):

@@ -42,7 +42,7 @@ def test_the_corpus_verifies_and_shows_its_documents(copy, run):
 
 
 def test_the_corpus_explains_its_pages(copy, run):
-    assert "dropped: bad word (tit)" in run("explain", "corpus", "birds.example.org/garden/nest-boxes")[1]
+    assert "dropped: bad word (tits)" in run("explain", "corpus", "birds.example.org/garden/nest-boxes")[1]
     captures = json.loads(run("explain", "corpus", "railway.example/visit/timetable", "--json")[1])
     assert captures["fates"] == {"kept": 1, "older_capture": 2}
     repeats = run("explain", "corpus", "news.example.com/local/market-day-moves")[1]

@@ -12,11 +12,11 @@ import psutil
 import pytest
 from crawls import COMMAND, EXAMPLE, page_urls, pages_for_the_example, shard_bytes
 from servers import crawl_tree
-from spark_cluster import SMALL, shuffled_bytes, standalone_cluster, task_ends
+from spark_cluster import SMALL, log_events, shuffled_bytes, standalone_cluster, task_ends
 
 from c4forge.pipelines import Manifest, Spark, UsageError, build_corpus
-from c4forge.pipelines.runners import spark_setup
 
+WORKER_MODULE = "c4forge.pipelines.runners.spark_worker"
 HAS_JAVA = bool(shutil.which("java") or os.environ.get("JAVA_HOME"))
 needs_java = pytest.mark.skipif(
     not HAS_JAVA and not os.environ.get("CI"), reason="Spark needs Java, and there is none"
@@ -31,7 +31,7 @@ def master(s3_server, tmp_path_factory):
 
 
 def on_spark(master, events=None):
-    conf = SMALL | ({"spark.eventLog.enabled": "true", "spark.eventLog.dir": str(events)} if events else {})
+    conf = SMALL | (log_events(events) if events else {})
     return [
         "--runner",
         "spark",
@@ -41,12 +41,13 @@ def on_spark(master, events=None):
 
 
 def python_workers():
-    found = psutil.process_iter(["cmdline"])
-    return [
-        process
-        for process in found
-        if "c4forge.pipelines.runners.spark_worker" in (process.info["cmdline"] or [])
-    ]
+    """The workers below this process, which started the cluster. Other builds on the machine are not ours."""
+    workers = []
+    for process in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if WORKER_MODULE in process.cmdline():
+                workers.append(process)
+    return workers
 
 
 def scans(out):
@@ -75,6 +76,22 @@ def assert_same_corpus(found, expected):
 
 def assert_shuffle_is_small(events, manifest):
     assert 0 < shuffled_bytes(task_ends(events)) <= 0.08 * sum(manifest.counts["bytes_as_read"].values())
+
+
+def test_only_our_own_workers_are_killed():
+    sleeper = [sys.executable, "-c", "import time; time.sleep(60)", WORKER_MODULE]
+    # The shell ends at once, so its child is no descendant of ours.
+    orphan = subprocess.check_output(["sh", "-c", '"$@" >/dev/null 2>&1 & echo $!', "sh", *sleeper])
+    stranger = psutil.Process(int(orphan))
+    ours = psutil.Popen(sleeper)
+    try:
+        while WORKER_MODULE not in ours.cmdline():
+            time.sleep(0.01)
+        assert [worker.pid for worker in python_workers()] == [ours.pid]
+    finally:
+        stranger.kill()
+        ours.kill()
+        ours.wait()
 
 
 @needs_java
@@ -196,16 +213,16 @@ def test_what_is_missing_gets_one_line(sample, tmp_path, run, monkeypatch):
 
     assert "hunter2" not in refusal("--conf", "spark.executorEnv.AWS_SECRET_ACCESS_KEY=hunter2")
     monkeypatch.setenv("JAVA_HOME", str(tmp_path))
-    assert "Spark needs Java 11 or 17, and there is none" in refusal()
+    assert "Spark needs Java 25, and there is none" in refusal()
     install_java("1.8.0_402")
     assert "is Java 8" in refusal()
     install_java("17.0.1")
+    assert "is Java 17" in refusal()
+    install_java("25.0.3")
     assert "does not hold the jars" in refusal("--jars", tmp_path)
     (tmp_path / "jars").mkdir()
-    (tmp_path / "jars/spark-core_2.13-4.0.0.jar").touch()
+    (tmp_path / "jars/spark-core_2.12-3.5.3.jar").touch()
     monkeypatch.setenv("SPARK_HOME", str(tmp_path))
-    assert "needs Spark 3.5 for Scala 2.12" in refusal()
-    monkeypatch.setattr(spark_setup, "BEAM_VERSION", "2.0.0")
-    assert "needs apache-beam 2.0.0" in refusal()
+    assert "needs Spark 4 for Scala 2.13" in refusal()
     with pytest.raises(UsageError, match="client mode"):
         Spark(conf={"spark.submit.deployMode": "cluster"})

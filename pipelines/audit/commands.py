@@ -24,7 +24,7 @@ def _print_json(facts: object) -> None:
     print(json.dumps(facts, indent=1, default=dataclasses.asdict))
 
 
-def _print_lines(lines: "list[Line]") -> None:
+def _print_lines(lines: list[Line]) -> None:
     from .verdicts import line_label
 
     for line in lines:
@@ -33,7 +33,7 @@ def _print_lines(lines: "list[Line]") -> None:
         say(f"  + {text}" if line.verdict == "kept" else f"  - [{why}] {text}")
 
 
-def _name(page: "Page") -> str:
+def _name(page: Page) -> str:
     place = f"{page.input}, record {page.record:,}"
     return f"{page.url} ({page.date or 'no date'}; {place})" if page.url else place
 
@@ -43,7 +43,7 @@ def _outcome(fate: str, detail: str) -> str:
     return f"{label} ({detail})" if detail else label
 
 
-def _print_capture(capture: "Capture") -> None:
+def _print_capture(capture: Capture) -> None:
     outcome = _outcome(capture.fate, capture.detail)
     say(_name(capture.page), f"  {outcome}{f' in {capture.shard}' if capture.shard else ''}")
     if capture.replaced_by:

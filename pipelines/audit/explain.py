@@ -113,7 +113,7 @@ class Explainer:
         capture.detail = "" if detail is None else ", ".join(describe(fate, detail, self.recipe))
         named = list(dict.fromkeys(cuts.repeats.values()))[:most_winners]
         winners = [self.page(winner, read=winner in named) for winner in cuts.repeats.values()]
-        capture.repeats = list(map(Repeat, texts, winners))
+        capture.repeats = list(map(Repeat, texts, winners, strict=True))
         return capture
 
     def judge(self, place: Place, record: Record) -> Judgement:
@@ -150,7 +150,7 @@ class Explainer:
             record = reread_page(file.path, offset, skip, self.recipe)
         except MissingExtraError:
             raise
-        except (BuildError, OSError):
+        except BuildError, OSError:
             self.gone.add(place.file)
             return None
         is_same = record and place in self.index.find(normalize_urls([record.url], self.recipe)[0])

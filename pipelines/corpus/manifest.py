@@ -4,7 +4,7 @@ import dataclasses
 import json
 import os
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from ..errors import DamageError, UsageError
 from ..storage import Folder, folder_at
@@ -15,8 +15,6 @@ FORMAT_VERSION = 1
 SPLITS = ("train", "validation")
 FOLDERS = (*SPLITS, "rejected", "index")
 STATISTICS_FILE, TIMING_FILE = "statistics.json", "timing.json"
-
-Part = TypeVar("Part")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +38,7 @@ class Input:
     damage: list[Damage]
 
     @staticmethod
-    def from_json(fields: dict[str, Any]) -> "Input":
+    def from_json(fields: dict[str, Any]) -> Input:
         return _known(Input, {**fields, "damage": [_known(Damage, damage) for damage in fields["damage"]]})
 
     def describe_damage(self, most: int = 5) -> list[str]:
@@ -98,7 +96,7 @@ class Manifest:
         return (json.dumps(dataclasses.asdict(self), indent=1) + "\n").encode()
 
     @staticmethod
-    def read(corpus: str | os.PathLike[str] | Folder) -> "Manifest":
+    def read(corpus: str | os.PathLike[str] | Folder) -> Manifest:
         folder = corpus if isinstance(corpus, Folder) else folder_at(corpus)
         fields = folder.read_json(FILE)
         if not is_manifest(fields):
@@ -117,7 +115,7 @@ class Manifest:
             raise UsageError(f"{folder}/{FILE} is not as c4forge wrote it: {error!r}.") from None
 
 
-def _known(kind: Callable[..., Part], fields: dict[str, Any]) -> Part:
+def _known[Part](kind: Callable[..., Part], fields: dict[str, Any]) -> Part:
     """Keys that a user or a later release added are passed over."""
     return kind(**{name: value for name, value in fields.items() if name in kind.__annotations__})
 

@@ -50,7 +50,7 @@ class Inputs:
         max_files: int | None = None,
         sample: float | None = None,
         source: str = "wet",
-    ) -> "Inputs":
+    ) -> Inputs:
         named = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
         arguments, base = tuple(os.fspath(path) for path in named), os.fspath(base_url or "")
         if not arguments:

@@ -83,7 +83,7 @@ class LineReader(StreamReader):
             return None
         try:
             row = _decode(line)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             row = None
         if not isinstance(row, dict):
             problem = "is no JSON object"

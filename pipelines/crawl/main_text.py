@@ -43,7 +43,7 @@ def main_text(html: str) -> str | Fate:
         _check_shape(html)
         # `extract` would go on to normalize Unicode, in time by the square of a run of accents.
         document = trafilatura.bare_extraction(html, include_comments=False)
-    except (_TooComplex, RecursionError):
+    except _TooComplex, RecursionError:
         return Fate.HTML_TOO_COMPLEX
     except etree.LxmlError:
         return Fate.UNREADABLE_BODY

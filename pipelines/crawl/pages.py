@@ -110,6 +110,6 @@ def _microseconds(date: str) -> int:
     try:
         moment = datetime.datetime.fromisoformat(date.upper())
         moment = moment.astimezone(datetime.UTC) if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return UNDATED
     return (moment - _EPOCH) // _MICROSECOND

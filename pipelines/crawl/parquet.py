@@ -163,5 +163,5 @@ def _in_python(column: pa.Array) -> list[Any]:
     """A value that Python cannot hold, such as a date past the year 9999, counts as missing."""
     try:
         return list(column.to_pylist())
-    except (OverflowError, ValueError):
+    except OverflowError, ValueError:
         return [_in_python(column.slice(i, 1))[0] for i in range(len(column))] if len(column) > 1 else [None]

@@ -30,7 +30,7 @@ class Records:
     is_response: Mask
     is_truncated: Mask
 
-    def part(self, start: int, end: int) -> "Records":
+    def part(self, start: int, end: int) -> Records:
         columns = {name: values[start:end] for name, values in vars(self).items() if name != "bodies"}
         return Records(self.bodies.take(np.arange(start, end)), **columns)
 

@@ -33,7 +33,7 @@ def _html_of(response: bytes, url: str, is_truncated: bool) -> str | Fate:
     head = io.BytesIO(response[:MAX_HEAD_BYTES])
     try:
         parsed = StatusAndHeadersParser(["HTTP/"]).parse(head)
-    except (StatusAndHeadersParserException, EOFError):
+    except StatusAndHeadersParserException, EOFError:
         # Some crawlers store DNS and FTP answers as responses too.
         return Fate.UNREADABLE_BODY if url.lower().startswith("http") else Fate.NOT_HTML
     status = "".join(response[: head.tell()].decode("latin-1").split(maxsplit=2)[1:2])

@@ -75,7 +75,7 @@ def _column(rows: list[Row], metadata: list[Row], names: tuple[str, ...]) -> lis
                     return value
         return ""
 
-    return list(map(first, rows, metadata))
+    return list(map(first, rows, metadata, strict=True))
 
 
 def _one_line(value: object) -> str:

@@ -97,7 +97,7 @@ def describe(fate: int, detail: int, recipe: Recipe) -> list[str]:
 
 
 @functools.lru_cache(1)
-def _evaluation_runs(recipe: Recipe) -> "EvaluationRuns":
+def _evaluation_runs(recipe: Recipe) -> EvaluationRuns:
     from .contamination import load_runs
 
     return load_runs(recipe.decontaminate, recipe.contamination_words)

@@ -29,7 +29,7 @@ class Tally(NamedTuple):
     slots: Ints
 
     @staticmethod
-    def for_items(most: int) -> "Tally":
+    def for_items(most: int) -> Tally:
         size = most + 2
         return Tally(
             ints(size),

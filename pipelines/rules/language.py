@@ -52,7 +52,7 @@ def language_probabilities(texts: Texts, english_needed: float = 0.0) -> Floats:
     """
     profiles = load_profiles()
     found = np.zeros((texts.size, profiles.counts.shape[1]))
-    features, english = room_for_features(texts.lengths.max(initial=0)), language_names().index("en")
+    features, english = room_for_features(int(texts.lengths.max(initial=0))), language_names().index("en")
     draws = _Draws(*np.empty((3, len(profiles.random_words)), np.int64))
     _detect(texts, profiles, features, draws, english, english_needed - 1e-9, np.empty(found.shape[1]), found)
     return found

@@ -63,5 +63,7 @@ def judge_domains(urls: list[str], compared: list[str], fates: Ints, recipe: Rec
         (recipe.allow_domains, Fate.UNLISTED_DOMAIN),
     ):
         if listed:
-            is_listed = np.fromiter(map(load_domains(listed, recipe.pins), urls, compared), np.bool_)
+            is_listed = np.fromiter(
+                map(load_domains(listed, recipe.pins), urls, compared, strict=True), np.bool_
+            )
             fates[(fates == Fate.KEPT) & (is_listed == (fate == Fate.BLOCKED_DOMAIN))] = fate

@@ -97,7 +97,7 @@ class Pool:
             worker.calls.send(call)
             while isinstance(answer := worker.answers.recv(), Advance):
                 self.on_advance(answer)
-        except (EOFError, OSError):
+        except EOFError, OSError:
             worker.process.kill()
             raise worker.death() from None
         if isinstance(answer, BaseException):

@@ -25,7 +25,7 @@ def serve(calls: int, answers: int) -> None:
         try:
             function, arguments = inbox.recv()
             outbox.send(_call(function, arguments))
-        except (EOFError, OSError):
+        except EOFError, OSError:
             os._exit(0)
 
 

@@ -40,7 +40,7 @@ def run(_partition: int, messages: list[bytes]) -> Mail:
         _, answers, owners = split_keys(keys, files)
         if inbox.listed:
             found = is_listed(keys, join_rows(HASH, inbox.listed))
-            hits = make_rows(LOSER, found.sum(), page=keys["page"][found], position=LISTED)
+            hits = make_rows(LOSER, int(found.sum()), page=keys["page"][found], position=LISTED)
             answers, owners = join_rows(LOSER, [answers, hits]), np.concatenate([owners, files[found]])
         mail += [
             (inbox.reply_to[file], pack_losers(rows, file)) for file, rows in group_rows(answers, owners)

@@ -24,7 +24,7 @@ class Launch:
     first_source: Source | None = None
 
     @staticmethod
-    def leave_sources(settings: Settings, min_partitions: int, sources: list[Source]) -> "Launch":
+    def leave_sources(settings: Settings, min_partitions: int, sources: list[Source]) -> Launch:
         launch = Launch(settings, min_partitions, token=uuid.uuid4().hex, first_source=sources[0])
         settings.staging.write(
             _SOURCES, json.dumps([dataclasses.astuple(source) for source in sources]).encode()

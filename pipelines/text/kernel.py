@@ -6,7 +6,7 @@ reference counting, which would cost more than most of these functions do.
 
 import contextlib
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -23,7 +23,6 @@ Mask = NDArray[np.bool_]
 # Numba adds a signed and an unsigned number as floats, so kernels widen what they load with this.
 signed = cast(Callable[[Any], int], np.int64)
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"_nrt": False, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -40,7 +39,7 @@ class _Place(UserProvidedCacheLocator):  # type: ignore[misc]
         return 0
 
     @classmethod
-    def from_function(cls, function: Any, file: str) -> "_Place":
+    def from_function(cls, function: Any, file: str) -> _Place:
         return cls(function, file)
 
 
@@ -62,7 +61,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, compiled)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiles a function that Python calls, and keeps it for later runs."""
     compiled = numba.njit(**_OPTIONS)(function)
     if (
@@ -74,11 +73,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiles a function that only kernels call."""
     return cast(Function, numba.extending.register_jitable(**_OPTIONS)(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper so small, or so hot, that a call would cost more than its body."""
     return cast(Function, numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function))

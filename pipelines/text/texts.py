@@ -35,17 +35,17 @@ class Texts(NamedTuple):
     ends: Ints
 
     @staticmethod
-    def packed(data: Bytes, offsets: Ints) -> "Texts":
+    def packed(data: Bytes, offsets: Ints) -> Texts:
         """Texts that follow one another."""
         return Texts(frozen(data), offsets[:-1], offsets[1:])
 
     @staticmethod
-    def of(strings: Iterable[str]) -> "Texts":
+    def of(strings: Iterable[str]) -> Texts:
         encoded = [string.encode(errors="replace") for string in strings]
         return Texts.packed(as_array(b"".join(encoded)), np.cumsum([0, *map(len, encoded)], dtype=np.int64))
 
     @staticmethod
-    def from_arrow(array: pa.StringArray) -> "Texts":
+    def from_arrow(array: pa.StringArray) -> Texts:
         _, offsets, data = array.buffers()
         bounds = np.frombuffer(offsets, np.int32, len(array) + 1, array.offset * 4)
         return Texts.packed(as_array(data or b""), bounds.astype(np.int64))
@@ -62,7 +62,7 @@ class Texts(NamedTuple):
     def bytes(self) -> int:
         return int(self.lengths.sum())
 
-    def take(self, chosen: Ints | Mask) -> "Texts":
+    def take(self, chosen: Ints | Mask) -> Texts:
         return Texts(self.data, self.starts[chosen], self.ends[chosen])
 
     def views(self) -> list[memoryview]:
