@@ -4,7 +4,10 @@ import contextlib
 import dataclasses
 import functools
 import itertools
+import multiprocessing
+import os
 import signal
+import threading
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -194,10 +197,10 @@ def load_batches(streams: Streams, starts: dict[int, Position], workers: int) ->
         _OneStreamEach(streams, in_turn),
         batch_size=None,
         num_workers=workers,
-        worker_init_fn=_leave_signals_to_the_trainer,
+        worker_init_fn=_follow_the_trainer,
         pin_memory=torch.cuda.is_available(),
-        # An object store's client does not survive a fork.
-        multiprocessing_context="spawn" if streams.text and "://" in streams.text.corpus.location else None,
+        # An object store's client does not survive a fork, and a fork server does not survive a SIGTERM.
+        multiprocessing_context="spawn",
     )
     batches: Any = iter(loader)
     try:
@@ -207,7 +210,17 @@ def load_batches(streams: Streams, starts: dict[int, Position], workers: int) ->
         batches._shutdown_workers()
 
 
-def _leave_signals_to_the_trainer(_worker: int) -> None:
-    """A scheduler signals every process, and the trainer still needs batches until it has saved."""
+def _follow_the_trainer(_worker: int) -> None:
+    """Make this loader worker live exactly as long as the trainer."""
+    # A scheduler signals every process, and the trainer still needs batches until it has saved.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, signal.SIG_IGN)
+    # PyTorch's own watchdog misses a trainer that was killed while its workers were starting.
+    threading.Thread(target=_exit_after_the_trainer, daemon=True).start()
+
+
+def _exit_after_the_trainer() -> None:
+    trainer = multiprocessing.parent_process()
+    assert trainer is not None
+    trainer.join()
+    os._exit(1)
