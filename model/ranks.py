@@ -86,6 +86,11 @@ def whole(tensor: Tensor) -> Tensor:
     return tensor.full_tensor() if isinstance(tensor, DTensor) else tensor
 
 
+def local(tensor: Tensor) -> Tensor:
+    """Return this rank's part of a tensor that may be sharded. It shares the tensor's memory."""
+    return tensor.to_local() if isinstance(tensor, DTensor) else tensor
+
+
 def beside(tensor: Tensor, other: Tensor) -> Tensor:
     """A whole tensor, in a form that can meet `other` in an operation."""
     return (
