@@ -8,6 +8,7 @@ import itertools
 import json
 import zipfile
 from collections.abc import Callable, Sequence
+from compression import zstd
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,7 +16,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import tomli_w
-import zstandard
 
 from c4forge.pipelines import UsageError, load_recipe
 from c4forge.pipelines.crawl.lists import read_list
@@ -140,7 +140,7 @@ def _zip(data: bytes) -> bytes:
     return file.getvalue()
 
 
-CODECS: dict[str, Callable[[bytes], bytes]] = {"": bytes, ".gz": _gzip, ".zst": zstandard.compress}
+CODECS: dict[str, Callable[[bytes], bytes]] = {"": bytes, ".gz": _gzip, ".zst": zstd.compress}
 
 
 def _packed(draw: Draw, make: Callable[[], bytes]) -> bytes:
@@ -167,7 +167,7 @@ def warc(draw: Draw) -> bytes:
             [
                 (b"Server: none", html),
                 (b"Content-Encoding: gzip", _gzip(html)),
-                (b"Content-Encoding: zstd", zstandard.compress(html)),
+                (b"Content-Encoding: zstd", zstd.compress(html)),
                 (b"Content-Encoding: br, deflate", html[1:]),
                 (b"Transfer-Encoding: chunked", b"%x\r\n%b\r\n0\r\n\r\n" % (len(html), html)),
             ]

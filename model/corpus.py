@@ -1,10 +1,12 @@
 """Reads a corpus that c4forge built, from a disk or an object store. Only its format is shared."""
 
 import dataclasses
+import datetime
 import hashlib
 import itertools
 import json
 import os
+import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -20,6 +22,10 @@ from .vocab import Vocabulary
 FORMAT, FORMAT_VERSION = "c4forge-corpus", 1
 # A validation split with fewer pages than this says little, so training pages join it.
 MIN_VALIDATION_PAGES = 16
+# A user and a password, which may hold a slash, or a parameter such as ;jsessionid=1234.
+_CREDENTIAL = re.compile(r"^[^/]*@|^[^/]*:.*@|[#;].*=|\?.*(secret|token|signature|key)[^&]*=", re.IGNORECASE)
+# By default the client tries again for 15 minutes without a word.
+_GCS_PATIENCE = datetime.timedelta(minutes=2)
 _HELD_OUT_SHARE, _MOST_HELD_OUT, _HELD_OUT_GROUPS = 0.05, 256, 16
 
 
@@ -51,16 +57,11 @@ class Corpus:
 
     @staticmethod
     def open(location: str) -> "Corpus":
-        if "@" in location.partition("://")[2].partition("/")[0]:
+        if "://" in location and _CREDENTIAL.search(location.partition("://")[2]):
             raise UsageError("A corpus's URL may hold no credentials. They come from the environment.")
         try:
-            is_remote = "://" in location
-            location = location if is_remote else os.path.abspath(os.path.expanduser(location))
-            filesystem, root = (
-                pyarrow.fs.FileSystem.from_uri(location)
-                if is_remote
-                else (pyarrow.fs.LocalFileSystem(), location)
-            )
+            location = location if "://" in location else os.path.abspath(os.path.expanduser(location))
+            filesystem, root = _locate(location)
             shards = _read_shards(filesystem, root.rstrip("/"), location)
             with ThreadPoolExecutor(16) as threads:
                 listed = threads.map(lambda shard: _row_groups(filesystem, root.rstrip("/"), shard), shards)
@@ -130,6 +131,20 @@ def by_language(groups: list[RowGroup]) -> dict[str, list[RowGroup]]:
     for group in groups:
         languages.setdefault(group.language, []).append(group)
     return languages
+
+
+def _locate(location: str) -> tuple[Any, str]:
+    """Return Arrow's file system for a location, and its path there."""
+    if "://" not in location:
+        return pyarrow.fs.LocalFileSystem(), location
+    if not location.startswith("gs://"):
+        filesystem, path = pyarrow.fs.FileSystem.from_uri(location)
+        return filesystem, path
+    options: dict[str, object] = {"retry_time_limit": _GCS_PATIENCE}
+    if emulator := os.environ.get("STORAGE_EMULATOR_HOST"):
+        scheme, _, host = emulator.rpartition("://")
+        options |= {"anonymous": True, "scheme": scheme or "http", "endpoint_override": host.rstrip("/")}
+    return pyarrow.fs.GcsFileSystem(**options), location.removeprefix("gs://")
 
 
 def _read_shards(filesystem: Any, root: str, location: str) -> list[dict[str, Any]]:

@@ -12,7 +12,7 @@ from .corpus.manifest import Manifest
 from .errors import DamageError, UsageError
 from .recipe import SUMMARIES, Recipe
 from .recipe_files import as_toml, load_recipe, parse_settings
-from .storage import scheme_of
+from .storage import absolute, lies_in, scheme_of
 from .terminal import print_damage, print_outcome, say
 
 _RUNNER_OPTIONS = {
@@ -31,7 +31,9 @@ def build(args: argparse.Namespace) -> int:
         return 0
     print_outcome(manifest, args.output, time.monotonic() - started)
     if manifest.damaged_inputs:
-        print_damage(manifest, args.allow_damaged, is_local=not scheme_of(args.output))
+        is_work_in_output = not args.work or lies_in(absolute(args.work), absolute(args.output))
+        has_scans = not (_recipe(args).masks and is_work_in_output)
+        print_damage(manifest, args.allow_damaged, not scheme_of(args.output), has_scans)
     return DamageError.status if manifest.damaged_inputs and not args.allow_damaged else 0
 
 

@@ -2,12 +2,10 @@
 
 import dataclasses
 import math
-import os
 from collections.abc import Iterable
 
 from . import package
-from .corpus.manifest import FOLDERS
-from .corpus.publish import pending_folder, pending_root, prepare_output
+from .corpus.publish import pending_folder, pending_root, prepare_output, refuse_replacing_inputs
 from .crawl.inputs import MAX_WEB_FILES, WEB_LANES, Inputs, PathLike
 from .crawl.source import Source
 from .errors import UsageError
@@ -15,14 +13,12 @@ from .named.pins import pin
 from .named.url_lists import find_url_lists
 from .recipe import Recipe
 from .storage import Folder, folder_at
+from .work_folder import DEFAULT_NAME, WorkFolder
 
 MAX_SHARDS = 1024
 PARTITION_BYTES = 64 * 2**20
 # Bytes of keys for each byte of gzipped input, or of a list of URLs: upper ends for an ordinary crawl.
 URL_KEY_SHARE, LIST_KEY_SHARE = 0.04, 1.0
-# A work folder that the user names may hold other things, so ours lie in a folder of their own.
-STAGING = "c4forge-staging"
-WORK = ".c4forge-work"
 
 _AFTER_THE_SCAN = {
     *("name", "allow_urls", "dedup", "span_sentences", "validation_one_in", "mask_emails", "mask_ips"),
@@ -47,7 +43,7 @@ def list_key_bytes(recipe: Recipe) -> int:
 @dataclasses.dataclass(frozen=True)
 class Settings:
     output: Folder
-    work: Folder
+    work: WorkFolder
     recipe: Recipe
     overwrite: bool
     keep_work: bool
@@ -67,38 +63,33 @@ class Settings:
             raise UsageError(f"--keep-rejected takes a fraction from 0 to 1, not {keep_rejected}.")
         if overwrite and not folder.is_local:
             raise UsageError(f"--overwrite is for local disks. Build into a new folder beside {folder}.")
-        return Settings(
-            folder,
-            folder_at(work) if work else folder / WORK,
-            pin(recipe),
-            overwrite,
-            keep_work,
-            float(keep_rejected),
-        )
+        work_folder = WorkFolder(folder_at(work) if work else folder / DEFAULT_NAME, folder)
+        settings = Settings(folder, work_folder, pin(recipe), overwrite, keep_work, float(keep_rejected))
+        if keep_work and settings.must_delete_scans:
+            raise UsageError(
+                f"The recipe masks addresses, and --keep-work would leave unmasked pages in {folder}. "
+                "Add a --work folder outside the output."
+            )
+        return settings
 
     @property
     def staging(self) -> Folder:
-        return self.work / STAGING
+        """The part of the work folder that is this output's alone."""
+        return self.work.own
 
     @property
-    def user_mark(self) -> str:
-        """Says in the work folder that this output still has work there. Several may share one."""
-        return f"users/{package.digest(self.output.location)}"
-
-    def release_work(self) -> None:
-        self.staging.delete(self.user_mark)
-        is_own = self.work == self.output / WORK
-        if is_own or not (self.staging / "users").names():
-            self.staging.delete_all()
-            self.work.delete_if_empty()
+    def must_delete_scans(self) -> bool:
+        """Scans hold pages before masking, so none may stay in a finished corpus that masks."""
+        return self.recipe.masks and self.work.lies_in_output
 
     def shared_folders(self) -> list[Folder]:
         """A hidden place in the output and one in the work folder. Both go when the build is done."""
         return [pending_root(self.output), self.staging]
 
     def find_sources(self, inputs: Inputs) -> list[Source]:
-        ours = [self.output, *(self.output / name for name in FOLDERS), self.staging]
-        return inputs.find_sources([os.path.realpath(str(f)) if f.is_local else str(f) for f in ours])
+        sources = inputs.find_sources(self.output)
+        refuse_replacing_inputs(self.output, (source.location for source in sources))
+        return sources
 
     def scan_ids(self, sources: Iterable[Source]) -> list[str]:
         """Each names one input and all that shapes its scan, and nothing else."""
@@ -129,7 +120,7 @@ class Job:
 
     @property
     def scans(self) -> Folder:
-        return self.settings.staging / "scans"
+        return self.settings.work.scans
 
     @property
     def staging(self) -> Folder:
@@ -169,11 +160,9 @@ def plan_tasks(sources: list[Source], settings: Settings, min_partitions: int) -
     build_id = package.digest(
         scan_ids, [source.name for source in sources], recipe.as_dict(), recipe.pins.digests
     )
-    prepare_output(settings.output, build_id, settings.overwrite, settings.staging)
-    settings.staging.write(settings.user_mark, b"")
-    builds = settings.staging / "builds"
-    for name in set(builds.names()) - {build_id}:
-        (builds / name).delete_all()
+    settings.work.check_place(recipe.masks)
+    prepare_output(settings.output, build_id, settings.overwrite, settings.work.staging)
+    settings.work.claim(scan_ids, build_id)
 
     def partitions(share: float, more_bytes: int = 0, least: int = min_partitions) -> int:
         key_bytes = sum(source.weight for source in sources) * share + more_bytes

@@ -3,14 +3,13 @@
 import collections
 import contextlib
 import gzip
-import re
 from collections.abc import Callable
 from multiprocessing.pool import ThreadPool
 from typing import NamedTuple
 
 from . import progress as reports
 from .crawl.inputs import WEB_LANES, Inputs, PathLike, Paths, look_up
-from .crawl.lists import list_of_crawl, read_list
+from .crawl.lists import list_that_names, read_list
 from .crawl.source import Source
 from .errors import UsageError, as_build_errors
 from .runners.display import Display
@@ -72,8 +71,8 @@ def _write_lists(target: Folder, paths: list[str]) -> None:
     """Each crawl's list names the files that the mirror has, so that a partial one builds too."""
     crawls = collections.defaultdict(set)
     for path in paths:
-        if match := re.match(r"crawl-data/(CC-MAIN-[\d-]+)/", path):
-            crawls[list_of_crawl(match[1], "warc" if path.endswith(".warc.gz") else "wet")].add(path)
+        if name := list_that_names(path):
+            crawls[name].add(path)
     for name, listed in crawls.items():
         if target.size(name):
             listed.update(read_list(f"{target}/{name}"))

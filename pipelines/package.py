@@ -4,14 +4,10 @@ import functools
 import hashlib
 import json
 import os
-import re
 from pathlib import Path
 
 ROOT = Path(__file__).parent
 ASSETS = ROOT / "assets"
-# Every file that holds a kernel, or a constant that one uses.
-_KERNEL_SOURCES = ("text/", "rules/", "dedup/", "crawl/framing.py", "fates.py")
-_RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]+) import", re.MULTILINE)
 
 
 def asset_lines(name: str) -> list[str]:
@@ -27,13 +23,13 @@ def digest(*facts: object) -> str:
 def asset_hashes() -> dict[str, str]:
     """The SHA-256 of each data file that shapes a corpus."""
     paths = sorted([*ASSETS.glob("*/*.t[xs][tv]"), *ASSETS.glob("*.tsv")])
-    return {path.relative_to(ASSETS).as_posix(): _sha256(path) for path in paths}
+    return {path.relative_to(ASSETS).as_posix(): file_hash(path) for path in paths}
 
 
 @functools.cache
 def code_digest() -> str:
     """Changes with any source or data file, so that nothing made by other code is reused."""
-    return digest([_sha256(path) for path in sorted(ROOT.rglob("*.py"))], asset_hashes())
+    return digest([file_hash(path) for path in sorted(ROOT.rglob("*.py"))], asset_hashes())
 
 
 @functools.cache
@@ -49,34 +45,5 @@ def cache_root() -> Path:
 
 
 @functools.cache
-def cache_folder(source: str) -> Path | None:
-    """Where a source file's compiled kernels and tables are kept between runs. None if it cannot be written.
-
-    It is named after the file and all that it draws on, and not after where the package is installed.
-    """
-    sources = sorted(_with_imports(Path(source), set()))
-    folder = cache_root() / digest(list(map(_sha256, sources)), asset_hashes())
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return None
-    return folder if os.access(folder, os.W_OK) else None
-
-
-def _with_imports(source: Path, found: set[Path]) -> set[Path]:
-    found.add(source)
-    for dots, module in _RELATIVE_IMPORT.findall(_content(source).decode()):
-        path = source.parents[len(dots) - 1] / f"{module.replace('.', '/')}.py"
-        if path not in found and path.relative_to(ROOT).as_posix().startswith(_KERNEL_SOURCES):
-            _with_imports(path, found)
-    return found
-
-
-@functools.cache
-def _content(path: Path) -> bytes:
-    return path.read_bytes()
-
-
-@functools.cache
-def _sha256(path: Path) -> str:
-    return hashlib.sha256(_content(path)).hexdigest()
+def file_hash(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -11,6 +11,7 @@ import tomli_w
 
 from .errors import UsageError
 from .languages import LANGUAGES, shipped_word_lists
+from .list_files import read_entries
 from .recipe import (
     BY_LANGUAGE,
     CODES,
@@ -137,10 +138,7 @@ def _with_word_file(changes: Mapping[str, object], folder: Path) -> Mapping[str,
     if not os.path.isfile(path):
         lists = ", ".join([*shipped_word_lists(), BY_LANGUAGE])
         raise UsageError(f'bad_words takes {lists}, a list such as ["a", "b"] or a file, and {path} is none.')
-    words = [line.strip() for line in _read_text(path).splitlines() if line.strip()]
-    if words and (words[0].startswith("[") or (len(words) == 1 and "," in words[0])):
-        raise UsageError(f"{path} must hold one word or phrase a line, with no brackets or commas between.")
-    return {**changes, "bad_words": words}
+    return {**changes, "bad_words": read_entries(_read_text(path), str(path), "word")}
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -1,12 +1,12 @@
 """What the commands print."""
 
 import sys
-import unicodedata
 from collections import Counter
 from typing import TextIO
 
 from .corpus.funnel import drops, funnel_rows
 from .corpus.manifest import Manifest
+from .notices import name_some, printable
 
 MAX_DAMAGE_LINES = 50
 _GROUPS = {
@@ -14,16 +14,6 @@ _GROUPS = {
     "contamination": "Pages that shared text with each evaluation file",
     "masked": "Masked",
 }
-
-
-def printable(text: str) -> str:
-    """Control characters, and those that reorder text, are spelled out. Any space becomes a plain one."""
-    if text.isprintable():
-        return text
-    return "".join(
-        char if char.isprintable() else " " if unicodedata.category(char) == "Zs" else ascii(char)[1:-1]
-        for char in text
-    )
 
 
 def say(*lines: str, to: TextIO | None = None) -> None:
@@ -45,13 +35,17 @@ def print_outcome(manifest: Manifest, output: str, seconds: float) -> None:
     say(f"Built {output} ({size:,.2f} MB) from {files} ({read:,.1f} MB inflated) in {seconds:,.1f} s.")
 
 
-def print_damage(manifest: Manifest, allowed: bool, is_local: bool) -> None:
-    rerun = "with --overwrite" if is_local else "into a new output with this build's --work"
+def print_damage(manifest: Manifest, allowed: bool, is_local: bool, has_scans: bool) -> None:
+    rerun = "with --overwrite" if is_local else "into a new output"
+    if has_scans:
+        rerun += (
+            ", which scans only those" if is_local else " with this build's --work, which scans only those"
+        )
     lines = [line for file in manifest.damaged_inputs for line in file.describe_damage()]
     more = ["manifest.json lists more."] if len(lines) > MAX_DAMAGE_LINES else []
     advice = (
         f"Damage in {len(manifest.damaged_inputs):,} of {len(manifest.inputs):,} files. "
-        f"Every whole record was used. Download them again and rerun {rerun}, which scans only those"
+        f"Every whole record was used. Download them again and rerun {rerun}"
         f"{'' if allowed else '. With --allow-damaged, damage exits with 0 and not 3'}."
     )
     sys.stdout.flush()
@@ -66,10 +60,14 @@ def _remarks(manifest: Manifest) -> list[str]:
         remarks.append(
             f"Records that are no pages: {', '.join(f'{n:,} {kind}' for kind, n in others.items())}."
         )
+    if pageless := [file.name for file in manifest.inputs if not file.records and not file.damaged_places]:
+        remarks.append(f"Files with no pages: {name_some(pageless)}.")
+    if notes.get("no_url"):
+        remarks.append(f"Rows with no URL, which no list of domains or URLs can match: {notes['no_url']:,}.")
     if notes.get("bad_utf8"):
         remarks.append(f"Byte sequences that were no UTF-8 and became U+FFFD: {notes['bad_utf8']:,}.")
     if notes.get("undated"):
-        remarks.append(f"Records with no ISO 8601 date, taken as oldest: {notes['undated']:,}.")
+        remarks.append(f"Pages with no date that could be read: {notes['undated']:,}.")
     for group, title in _GROUPS.items():
         if counts := Counter(manifest.counts.get(group, {})).most_common():
             remarks.append(f"{title}: {', '.join(f'{name} {count:,}' for name, count in counts)}.")

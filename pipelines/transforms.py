@@ -12,9 +12,11 @@ from .corpus.manifest import refuse_damage
 from .crawl.inputs import Inputs
 from .crawl.pages import read_pages, summarize
 from .crawl.records import ReadLog
+from .crawl.rows import refuse_lists_of_urls
 from .crawl.source import Source
 from .fates import Fate
 from .named.pins import pin
+from .notices import notify
 from .page import Page
 from .reasons import reasons_of
 from .recipe import Recipe
@@ -79,13 +81,19 @@ def _find_files(paths: list[Any]) -> list[Source]:
 
 def _read(source: Source, recipe: Recipe, allow_damaged: bool) -> Iterator[Page]:
     log = ReadLog()
+    without_url = 0
     for pages in read_pages(source, recipe, log):
         records = pages.records
+        without_url += pages.count_without_url()
         judge_domains(records.urls, normalize_urls(records.urls, recipe), pages.fates, recipe)
         kept = _count_and_keep(pages.fates, recipe)
         texts, times = pages.texts.take(kept).strings(), pages.timestamps(kept).to_pylist()
         for i, text, time in zip(kept.tolist(), texts, times, strict=True):
             yield Page(records.urls[i], text, time, records.record_ids[i])
+    if without_url and without_url == log.text_records:
+        refuse_lists_of_urls(recipe, source.location)
+    if log.other_records and not log.text_records:
+        notify(f"{source.location} holds no pages.")
     beam.metrics.Metrics.counter("c4forge", "damaged_places").inc(log.damaged_places)
     if not allow_damaged:
         refuse_damage([summarize(source, log)])

@@ -7,11 +7,11 @@ import pty
 import random
 import subprocess
 import tomllib
+from compression import zstd
 
 import duckdb
 import pyarrow.parquet as pq
 import pytest
-import zstandard
 from crawls import COMMAND, documents, members, prose, random_records, record, shard_bytes, write_wet
 
 from c4forge.pipelines import DamageError, Manifest, build_corpus, load_recipe
@@ -109,7 +109,7 @@ def test_beyond_1024_inputs_consecutive_ones_share_a_shard(tmp_path):
 
 def test_compression_changes_no_byte_of_a_shard(tmp_path):
     records = list(random_records(0, 6000))
-    forms = [b"".join(members(records)), b"".join(records), zstandard.compress(b"".join(records))]
+    forms = [b"".join(members(records)), b"".join(records), zstd.compress(b"".join(records))]
     built = []
     for number, form in enumerate(forms):
         (tmp_path / "crawl").write_bytes(form)

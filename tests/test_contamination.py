@@ -8,11 +8,11 @@ import random
 import subprocess
 import sys
 import zipfile
+from compression import zstd
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import zstandard
 from test_minhash import plain_runs
 
 from c4forge.pipelines.errors import UsageError
@@ -75,7 +75,7 @@ FORMS = {
     "set.parquet": parquet(id=[1, 2], turns=[[{"text": OTHER}, {"text": "thirteen"}], [{"text": PASSAGE}]]),
     "set.txt": PASSAGE,
     "set.jsonl.gz": gzip.compress(LINES[:99]) + gzip.compress(LINES[99:]),
-    "set.csv.zst": zstandard.compress(table()[:99]) + zstandard.compress(table()[99:]),
+    "set.csv.zst": zstd.compress(table()[:99]) + zstd.compress(table()[99:]),
     "set.zip": archive(
         {
             "a/": "",
@@ -108,7 +108,7 @@ REFUSED = {
     "cut.jsonl": (LINES[:-9], "cannot be read as JSON.*line 3"),
     "deep.json": ("[" * 100_000, "cannot be read as JSON"),
     "cut.jsonl.gz": (gzip.compress(LINES)[:-9], "cannot be read as .gz"),
-    "cut.jsonl.zst": (zstandard.compress(LINES)[:-9], "cannot be read as .zst"),
+    "cut.jsonl.zst": (zstd.compress(LINES)[:-9], "cannot be read as .zst"),
     "cut.zip": (FORMS["set.zip"][:-30], "cannot be read as .zip"),
     "cut.parquet": (FORMS["set.parquet"][:-9], "cannot be read as .parquet"),
     "member.zip": (archive({"good.txt": PASSAGE, "bad.txt": b"\n\xff"}), r"not UTF-8 text \(line 2\)"),

@@ -6,10 +6,10 @@ import io
 import itertools
 import random
 import tracemalloc
+from compression import zstd
 
 import plain
 import pytest
-import zstandard
 from crawls import members, random_records, record
 from hypothesis import given
 from hypothesis import strategies as st
@@ -42,8 +42,8 @@ def all_but(*lost):
     return [(url, body) for i, (url, body) in enumerate(BODIES.items()) if i not in lost]
 
 
-def zstd(data):
-    return zstandard.ZstdCompressor(write_checksum=True).compress(data)
+def zstd_frame(data):
+    return zstd.compress(data, options={zstd.CompressionParameter.checksum_flag: 1})
 
 
 PACKINGS = {
@@ -52,9 +52,9 @@ PACKINGS = {
     "gzip whole": lambda parts: gzip.compress(b"".join(parts)),
     "gzip by block": lambda parts: b"".join(members(b"".join(parts)[i : i + 99] for i in range(0, 9000, 99))),
     "gzip padded": lambda parts: b"".join(members(parts)) + bytes(512),
-    "zstd by record": lambda parts: b"".join(map(zstd, parts)),
-    "zstd whole": lambda parts: zstd(b"".join(parts)),
-    "zstd after a skippable frame": lambda parts: b"\x50\x2a\x4d\x18\2\0\0\0ab" + zstd(b"".join(parts)),
+    "zstd by record": lambda parts: b"".join(map(zstd_frame, parts)),
+    "zstd whole": lambda parts: zstd_frame(b"".join(parts)),
+    "zstd after a skippable frame": lambda parts: b"\x50\x2a\x4d\x18\2\0\0\0ab" + zstd_frame(b"".join(parts)),
 }
 WARCINFO = record(None, "software: test\r\nformat: WARC\r\n", kind="warcinfo")
 FORMS = {
@@ -129,7 +129,7 @@ def test_a_short_record_that_ends_with_a_later_one_does_not_swallow_it():
     assert (pages, log.damaged_places) == (all_but(1), 1)
 
 
-@pytest.mark.parametrize("compress", [lambda data: gzip.compress(data, mtime=0), zstd])
+@pytest.mark.parametrize("compress", [lambda data: gzip.compress(data, mtime=0), zstd_frame])
 @pytest.mark.parametrize("hit", [0, 3, 5])
 def test_a_corrupt_member_costs_only_itself(compress, hit):
     parts = [compress(one) for one in records()]

@@ -10,12 +10,12 @@ import random
 import subprocess
 import sys
 import tracemalloc
+from compression import zstd
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import zstandard
 from crawls import documents, members, random_records, write_wet
 
 from c4forge.pipelines.audit.explain import Explainer
@@ -97,7 +97,7 @@ FILES = {
     "blank lines": b"\n \r\n" + WHOLE.replace(b"\n", b"\n\n"),
     "gzip": gzip.compress(WHOLE),
     "gzip by block": b"".join(members(WHOLE[i : i + 99] for i in range(0, len(WHOLE), 99))),
-    "zstd": zstandard.compress(WHOLE),
+    "zstd": zstd.compress(WHOLE),
     "Parquet": parquet(ROWS, row_group_size=4),
 }
 

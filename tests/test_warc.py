@@ -10,10 +10,10 @@ import time
 import tracemalloc
 import zlib
 from collections import Counter
+from compression import zstd
 
 import brotli
 import pytest
-import zstandard
 from crawls import documents, prose, record, write_wet
 
 from c4forge.pipelines.crawl import extraction
@@ -84,7 +84,7 @@ SOUND = {
     "chunked gzip": http(chunked(gzip.compress(PAGE)), Content_Encoding="GZIP", Transfer_Encoding="chunked"),
     "deflate": http(zlib.compress(PAGE), Content_Encoding="deflate"),
     "raw deflate": http(zlib.compress(PAGE, wbits=-15), Content_Encoding="deflate"),
-    "zstd": http(zstandard.compress(PAGE), Content_Encoding="zstd"),
+    "zstd": http(zstd.compress(PAGE), Content_Encoding="zstd"),
     "brotli": http(brotli.compress(PAGE), Content_Encoding="br"),
     "two codings": http(brotli.compress(gzip.compress(PAGE)), Content_Encoding="gzip, br"),
     "stored decoded": http(Content_Encoding="br", Transfer_Encoding="chunked"),
@@ -191,7 +191,7 @@ def test_a_pathological_page_is_refused_at_once(read, case):
     ("coding", "compress"),
     [
         ("gzip", lambda data: gzip.compress(data, 1)),
-        ("zstd", zstandard.compress),
+        ("zstd", zstd.compress),
         ("br", lambda data: brotli.compress(data, quality=2)),
     ],
 )

@@ -1,7 +1,12 @@
+# /// script
+# requires-python = "==3.11.*"
+# dependencies = ["regex==2026.12.32"]
+# ///
 """Writes pipelines/assets/unicode.tsv, which pins the rules to Python 3.11's view of Unicode.
 
 Each row opens a range of code points: the first of them, their properties, and the distance to
 their lower case. Punkt's classes come from `regex`, the engine that NLTK runs its patterns on.
+`uv run tools/make_unicode_table.py` runs this on that Python, whichever the project uses.
 """
 
 import re
@@ -30,6 +35,7 @@ def describe(char: str) -> str:
         "S": regex.match(r"\s", char),
         "D": regex.match(r"\d", char),
         "L": regex.match(r"[^\W\d]", char),
+        "a": unicodedata.category(char) != "Cn",
     }
     shift = ord(char.lower()) - ord(char) if len(char.lower()) == 1 else 0
     return f"{''.join(letter for letter, holds in properties.items() if holds)}\t{shift}"
@@ -37,7 +43,7 @@ def describe(char: str) -> str:
 
 def main() -> None:
     if unicodedata.unidata_version != "14.0.0":
-        sys.exit("Run this with Python 3.11.")
+        sys.exit("The table is of Unicode 14. Run this with `uv run`, which finds Python 3.11.")
     rows, last = [], ""
     for code in range(sys.maxunicode + 1):
         if (description := describe(chr(code))) != last:

@@ -1,8 +1,10 @@
 """Holds every document against the recipe's rules, through the build's own functions."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 
 from ..corpus.manifest import Manifest, Shard
 from ..corpus.shards import read_shard
@@ -13,7 +15,7 @@ from ..recipe import Recipe
 from ..rules.cleaning import clean
 from ..rules.filters import filter_pages, mask
 from ..rules.sentences import count_sentences
-from ..rules.urls import is_validation, name_urls, normalize_urls
+from ..rules.urls import is_address, is_validation, name_urls, normalize_urls
 from ..storage import Folder
 from ..text.texts import Texts
 
@@ -27,7 +29,7 @@ def check_documents(folder: Folder, manifest: Manifest, shards: list[Shard]) -> 
         found, rows = [], 0
         for batch in read_shard(folder, shard):
             urls = batch["url"].to_pylist()
-            hashes.append(name_urls(normalize_urls(urls, recipe)))
+            hashes.append(name_urls(normalize_urls(_captured_urls(batch), recipe)))
             found += list(_broken_rules(Texts.from_arrow(batch["text"]), urls, shard, recipe))
             found, rows = found[:MAX_NAMED], rows + len(urls)
         found += [f"{rows:,} rows where the manifest says {shard.rows:,}"] * (rows != shard.rows)
@@ -37,11 +39,17 @@ def check_documents(folder: Folder, manifest: Manifest, shards: list[Shard]) -> 
     if twice := set(names[1:][names[1:] == names[:-1]][:MAX_NAMED].tolist()):
         for shard in shards:
             for batch in read_shard(folder, shard):
-                urls = batch["url"].to_pylist()
+                urls = _captured_urls(batch)
                 here = name_urls(normalize_urls(urls, recipe)).view("S16").ravel().tolist()
                 repeated = [url for url, name in zip(urls, here, strict=True) if name in twice][:MAX_NAMED]
                 problems += [(shard.path, f"{url} occurs more than once") for url in repeated]
     return problems
+
+
+def _captured_urls(batch: pa.RecordBatch) -> list[str]:
+    """Return the URLs that must occur once. Rows of a table with no date or no address may share theirs."""
+    urls = batch["url"].filter(batch["timestamp"].is_valid()).to_pylist()
+    return list(itertools.compress(urls, is_address(urls)))
 
 
 def _as_written(recipe: Recipe) -> Recipe:

@@ -19,8 +19,8 @@ from ..languages import LANGUAGES
 from ..reasons import OF_RESPONSES, reasons_of, steps_of
 from ..recipe import Recipe
 from ..rules.filters import describe, filter_pages, mask
-from ..rules.urls import is_validation, normalize_urls
-from ..storage import folder_at
+from ..rules.urls import is_validation, normalize_urls, without_login
+from ..storage import absolute, folder_at
 from ..text.texts import Texts
 from .verdicts import Judgement, Line, judge_lines, masked
 
@@ -128,7 +128,7 @@ class Explainer:
 
     def page(self, place: Place, read: bool = True) -> Page:
         record = self.record(place) if read else None
-        url, date = (record.url, record.date) if record else (None, None)
+        url, date = (without_login(record.url), record.date) if record else (None, None)
         return Page(self.manifest.inputs[place.file].name, place.page + 1, url, date)
 
     def _shard(self, place: Place, compared_url: str, language: str) -> str:
@@ -147,7 +147,7 @@ class Explainer:
             file = self.manifest.inputs[place.file]
             if self.size_of(file.path) not in (None, file.bytes):
                 return None
-            record = reread_page(file.path, offset, skip, self.recipe)
+            record = reread_page(absolute(file.path), offset, skip, self.recipe)
         except MissingExtraError:
             raise
         except BuildError, OSError:

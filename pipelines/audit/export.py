@@ -16,7 +16,6 @@ from ..crawl.inputs import PathLike
 from ..errors import UsageError
 from ..runners.local import count_cores
 from ..storage import Folder, folder_at
-from .verify import file_problem
 
 
 def export_jsonl(corpus: PathLike, output: PathLike) -> list[str]:
@@ -32,7 +31,7 @@ def export_jsonl(corpus: PathLike, output: PathLike) -> list[str]:
         raise UsageError(f"{target}/{taken[0]} exists. Export into a folder with no such files.")
     with ThreadPoolExecutor(count_cores()) as threads:
         for shard, problem in zip(
-            names.values(), threads.map(lambda s: file_problem(folder, s), names.values()), strict=True
+            names.values(), threads.map(lambda s: s.problem_in(folder), names.values()), strict=True
         ):
             if problem:
                 raise UsageError(f"{folder}/{shard.path} is {problem}. See `c4forge verify`.")

@@ -3,7 +3,7 @@
 import html
 from collections.abc import Iterable
 
-from ..terminal import printable
+from ..notices import printable
 
 
 class Html(str):

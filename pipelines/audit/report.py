@@ -9,13 +9,14 @@ import numpy as np
 
 from ..corpus import statistics
 from ..corpus.index import Place
-from ..corpus.manifest import STATISTICS_FILE, TIMING_FILE
+from ..corpus.layout import STATISTICS_FILE, TIMING_FILE
 from ..crawl.inputs import PathLike
 from ..dedup.repeats import runs_at
 from ..errors import UsageError
 from ..package import ASSETS
 from ..reasons import label_of
 from ..recipe import Recipe, reason_of
+from ..rules.urls import without_login
 from ..text.texts import Texts
 from .explain import Capture, Explainer
 from .markup import Html, bar, excerpt, join, table, tag
@@ -200,7 +201,13 @@ def _lengths(corpus: _Corpus) -> Html:
 
 def _domains(corpus: _Corpus) -> Html:
     note = f"From each shard's {statistics.COUNTED} commonest, so a count may be too low."
-    tables = [_ranking(kind.title(), corpus.statistics[f"domains_{kind}"]) for kind in ("kept", "dropped")]
+    tables = []
+    for kind in ("kept", "dropped"):
+        pages_by_host = Counter[str]()
+        for host, pages in corpus.statistics[f"domains_{kind}"].items():
+            # The first release counted a login as part of the host.
+            pages_by_host[without_login(host)] += pages
+        tables.append(_ranking(kind.title(), pages_by_host))
     return join(
         tag("div", *(tag("div", one) for one in tables), class_="columns"), tag("p", note, class_="note")
     )

@@ -1,13 +1,11 @@
 """Checks a corpus against its manifest and, if asked, its documents against its recipe."""
 
 import dataclasses
-import hashlib
-import io
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import cast
 
-from ..corpus.manifest import FOLDERS, Manifest, Shard
+from ..corpus.layout import FOLDERS
+from ..corpus.manifest import Manifest
 from ..crawl.inputs import PathLike
 from ..storage import Folder, folder_at
 
@@ -23,7 +21,7 @@ def verify_corpus(corpus: PathLike, deep: bool = False) -> list[Problem]:
     manifest = Manifest.read(folder)
     files = [*manifest.shards, *manifest.extras]
     with ThreadPoolExecutor(8) as threads:
-        found = threads.map(lambda file: file_problem(folder, file), files)
+        found = threads.map(lambda file: file.problem_in(folder), files)
         problems = [
             Problem(file.path, problem) for file, problem in zip(files, found, strict=True) if problem
         ]
@@ -39,19 +37,8 @@ def verify_corpus(corpus: PathLike, deep: bool = False) -> list[Problem]:
     return problems
 
 
-def file_problem(folder: Folder, file: Shard) -> str | None:
-    size = folder.size(file.path)
-    if size is None:
-        return "missing"
-    if size != file.bytes:
-        return f"altered: {size:,} bytes where the manifest says {file.bytes:,}"
-    with folder.open(file.path) as opened:
-        digest = hashlib.file_digest(cast(io.BufferedReader, opened), "sha256").hexdigest()
-    return None if digest == file.sha256 else "altered: its SHA-256 differs from the manifest's"
-
-
 def _strays(folder: Folder, listed: set[str]) -> Iterator[Problem]:
     for part in FOLDERS:
-        for name in (folder / part).names():
-            if f"{part}/{name}" not in listed and not name.startswith("."):
+        for name in (folder / part).paths():
+            if f"{part}/{name}" not in listed and "/." not in f"/{name}":
                 yield Problem(f"{part}/{name}", "extra: the manifest does not list it")

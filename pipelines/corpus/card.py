@@ -4,9 +4,8 @@ import re
 
 from ..recipe import RECIPES
 from .funnel import funnel_rows
-from .manifest import SPLITS, Manifest, Shard
-
-FILE = "README.md"
+from .layout import SPLITS
+from .manifest import Manifest, Shard
 
 
 def _config(name: str, shards: list[Shard], pattern: str) -> str:

@@ -1,20 +1,20 @@
 """manifest.json: what a corpus holds and how it was made. It is written last."""
 
 import dataclasses
+import functools
+import hashlib
+import io
 import json
 import os
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, cast
 
 from ..errors import DamageError, UsageError
 from ..storage import Folder, folder_at
+from .layout import MANIFEST_FILE, TOP_FILES
 
-FILE = "manifest.json"
 FORMAT = "c4forge-corpus"
 FORMAT_VERSION = 1
-SPLITS = ("train", "validation")
-FOLDERS = (*SPLITS, "rejected", "index")
-STATISTICS_FILE, TIMING_FILE = "statistics.json", "timing.json"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,6 +67,17 @@ class Shard:
     # Of its documents, if the recipe has `languages`.
     language: str = ""
 
+    def problem_in(self, folder: Folder) -> str | None:
+        """Say how the file in this folder differs from this record of it, if it does."""
+        size = folder.size(self.path)
+        if size is None:
+            return "missing"
+        if size != self.bytes:
+            return f"altered: {size:,} bytes where the manifest says {self.bytes:,}"
+        with folder.open(self.path) as file:
+            digest = hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()
+        return None if digest == self.sha256 else "altered: its SHA-256 differs from the manifest's"
+
 
 @dataclasses.dataclass(frozen=True)
 class Manifest:
@@ -89,6 +100,11 @@ class Manifest:
     def damaged_inputs(self) -> list[Input]:
         return [file for file in self.inputs if file.damaged_places]
 
+    @functools.cached_property
+    def paths(self) -> frozenset[str]:
+        """Every file of the corpus, relative to its folder."""
+        return frozenset([*TOP_FILES, *(file.path for file in (*self.shards, *self.extras))])
+
     def rows(self, split: str) -> int:
         return sum(shard.rows for shard in self.shards if shard.split == split)
 
@@ -98,9 +114,9 @@ class Manifest:
     @staticmethod
     def read(corpus: str | os.PathLike[str] | Folder) -> Manifest:
         folder = corpus if isinstance(corpus, Folder) else folder_at(corpus)
-        fields = folder.read_json(FILE)
+        fields = folder.read_json(MANIFEST_FILE)
         if not is_manifest(fields):
-            raise UsageError(f"{folder} holds no finished corpus: there is no c4forge {FILE}.")
+            raise UsageError(f"{folder} holds no finished corpus: there is no c4forge {MANIFEST_FILE}.")
         try:
             if fields["format_version"] > FORMAT_VERSION:
                 raise UsageError(f"{folder} has corpus format {fields['format_version']}. Upgrade c4forge.")
@@ -112,7 +128,7 @@ class Manifest:
             }
             return _known(Manifest, fields | parts)
         except (KeyError, TypeError, AttributeError) as error:
-            raise UsageError(f"{folder}/{FILE} is not as c4forge wrote it: {error!r}.") from None
+            raise UsageError(f"{folder}/{MANIFEST_FILE} is not as c4forge wrote it: {error!r}.") from None
 
 
 def _known[Part](kind: Callable[..., Part], fields: dict[str, Any]) -> Part:

@@ -3,7 +3,6 @@
 from .funnel import drops
 from .manifest import Manifest
 
-FILE = "funnel.svg"
 _LEFT, _BARS, _ROW = 250, 380, 24
 
 

@@ -116,7 +116,10 @@ class RecordReader(StreamReader):
         # If the member holds nothing else, the fault is in this record, perhaps in its header.
         if self.base + row[START] == self.suspect_from and not RECORD_START.search(self.buffer, row[END]):
             return "cannot be trusted"
-        return "does not match its digest" if self._digest_agrees(row) is False else None
+        agrees = self._digest_agrees(row)
+        if agrees is None:
+            return "has no digest to show that it is sound"
+        return None if agrees else "does not match its digest"
 
     def _only_quotes_headers(self, row: Ints) -> bool:
         agrees = self._digest_agrees(row)

@@ -4,11 +4,14 @@ No byte is passed on before its member's checksum is known, so a reader can tell
 """
 
 import dataclasses
+import functools
+import io
 import re
+import struct
 from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO
+from compression import zstd
+from typing import Any, BinaryIO, cast
 
-import zstandard
 from isal import isal_zlib
 
 BLOCK_BYTES = 4 * 2**20
@@ -26,7 +29,7 @@ CORRUPT = "the compressed data is corrupt"
 @dataclasses.dataclass(frozen=True)
 class Codec:
     magic: re.Pattern[bytes]
-    decompressor: Callable[[], Any]
+    decompressor: Callable[..., Any]
     # Input is fed in steps so small that none can expand past HELD_BYTES.
     step: int
 
@@ -71,13 +74,31 @@ class _Window:
 
 
 _NOT_PADDING = re.compile(rb"[^\0\r\n]")
-_FAULTS: tuple[Any, ...] = (isal_zlib.error, zstandard.ZstdError)
+_FAULTS: tuple[Any, ...] = (isal_zlib.error, zstd.ZstdError)
+# `zstd --long=31` writes frames that a reader must agree to. A worker then holds up to 2 GiB of history.
+_LONG_WINDOWS: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
+# A WARC file in zstd may begin with a skippable frame that holds the dictionary for all the others.
+_DICTIONARY_HEADER, _DICTIONARY_MAGIC = struct.Struct("<II"), 0x184D2A5D
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_MAX_DICTIONARY_BYTES = 16 * 2**20
+# More than a gzip header and a zstd block, so that a real member gives some output within so many bytes.
+_PROOF_BYTES = 2**18
+
+_GZIP = Codec(re.compile(rb"\x1f\x8b\x08"), functools.partial(isal_zlib.decompressobj, 31), 2**12)
+_ZSTD = Codec(
+    re.compile(re.escape(_ZSTD_MAGIC) + rb"|[\x50-\x5f]\x2a\x4d\x18"),
+    functools.partial(zstd.ZstdDecompressor, options=_LONG_WINDOWS),
+    2**9,
+)
+
+
+def open_zstd(file: BinaryIO) -> BinaryIO:
+    """Open a zstd file for plain reading, with no recovery from damage."""
+    return cast(BinaryIO, zstd.ZstdFile(file, options=_LONG_WINDOWS))
 
 
 def codec_of(head: bytes) -> Codec | None:
-    gzip = Codec(re.compile(rb"\x1f\x8b\x08"), lambda: isal_zlib.decompressobj(31), 2**12)
-    frame = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
-    codecs = (gzip, Codec(frame, zstandard.ZstdDecompressor().decompressobj, 2**9))
+    codecs = (_GZIP, _ZSTD)
     for codec in codecs:
         if codec.magic.match(head):
             return codec
@@ -87,10 +108,36 @@ def codec_of(head: bytes) -> Codec | None:
     return next((codec for codec in codecs if codec.magic.search(head)), None)
 
 
+def _codec_at(window: _Window, offset: int) -> Codec | None:
+    """Return the codec of the member that begins here, with the file's dictionary if it has one."""
+    codec = codec_of(bytes(window.read(offset, HEAD_BYTES)))
+    if codec is _ZSTD and (dictionary := _read_dictionary(window.file)):
+        return dataclasses.replace(codec, decompressor=functools.partial(codec.decompressor, dictionary))
+    return codec
+
+
+def _read_dictionary(file: BinaryIO) -> zstd.ZstdDict | None:
+    """Return None also for a damaged dictionary. The frames that need it are then reported as corrupt."""
+    file.seek(0)
+    try:
+        magic, size = _DICTIONARY_HEADER.unpack(file.read(_DICTIONARY_HEADER.size))
+        if magic != _DICTIONARY_MAGIC or size > _MAX_DICTIONARY_BYTES:
+            return None
+        content = file.read(size)
+        if content.startswith(_ZSTD_MAGIC):
+            content = open_zstd(io.BytesIO(content)).read(_MAX_DICTIONARY_BYTES)
+        dictionary = zstd.ZstdDict(content, is_raw=True)
+        # Its tables are checked only when it is first used.
+        zstd.ZstdDecompressor(dictionary)
+    except struct.error, zstd.ZstdError, EOFError, ValueError:
+        return None
+    return dictionary
+
+
 def read_blocks(file: BinaryIO, start: int = 0, block_bytes: int | None = None) -> Iterator[Block]:
     """`start` must be where a member begins. Members are gathered into blocks of `block_bytes`."""
     window = _Window(file)
-    codec = codec_of(bytes(window.read(start, HEAD_BYTES)))
+    codec = _codec_at(window, start)
     if codec:
         yield from _inflate_members(window, codec, start, block_bytes or BLOCK_BYTES)
         return
@@ -103,7 +150,7 @@ def read_blocks(file: BinaryIO, start: int = 0, block_bytes: int | None = None) 
 def bytes_from(file: BinaryIO, offset: int, skip: int) -> Iterator[bytes]:
     """The bytes from a record's place on. No checksum is awaited, which in a large member is far off."""
     window = _Window(file)
-    codec = codec_of(bytes(window.read(0, HEAD_BYTES)))
+    codec = _codec_at(window, 0)
     if not codec:
         file.seek(offset + skip)
         yield from iter(lambda: file.read(2**16), b"")
@@ -137,7 +184,7 @@ def _inflate_members(window: _Window, codec: Codec, start: int, block_bytes: int
         if block.members:
             yield block
             block = Block()
-        resume = window.find(codec.magic, start + 1) if problem else end
+        resume = _next_member(window, codec, start + 1, problem) if problem else end
         if problem and _is_padding(window, start, resume):
             problem = None
         else:
@@ -148,6 +195,30 @@ def _inflate_members(window: _Window, codec: Codec, start: int, block_bytes: int
             return
         start = resume
     yield block
+
+
+def _next_member(window: _Window, codec: Codec, offset: int, problem: str) -> int | None:
+    """Return where reading goes on after a damaged member, or None if no other follows."""
+    found = window.find(codec.magic, offset)
+    # Compressed data holds the magic bytes by chance. They must not turn a cut into corruption.
+    while problem == CUT_OFF and found is not None and not _begins_member(window, codec, found):
+        found = window.find(codec.magic, found + 1)
+    return found
+
+
+def _begins_member(window: _Window, codec: Codec, start: int) -> bool:
+    decompressor = codec.decompressor()
+    at = start
+    size = 0
+    while not size and not decompressor.eof and at < start + _PROOF_BYTES:
+        if not (data := window.read(at, codec.step)):
+            break
+        try:
+            size = len(decompressor.decompress(data))
+        except _FAULTS:
+            return False
+        at += len(data)
+    return bool(size or decompressor.eof)
 
 
 def _is_padding(window: _Window, start: int, resume: int | None) -> bool:

@@ -1,66 +1,75 @@
-"""The files that a path, a folder or a glob stands for, on a disk or in an object store."""
+"""The files that a path, a folder or a glob matches, on a disk or in an object store."""
 
 import fnmatch
 import glob
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from ..corpus import manifest
 from ..errors import UsageError
-from ..storage import Folder, RemoteFolder
+from ..storage import RemoteFolder
+from ..work_folder import STAGING
 from .lists import is_list
 from .source import Source
 
 
-def local_files(argument: str, skip: Collection[str]) -> list[Source]:
-    """The folders in `skip` are left out where a folder or a glob takes them in."""
+class Matches(NamedTuple):
+    sources: list[Source]
+    # The part of the argument before its first wildcard.
+    root: str
+
+
+def local_files(argument: str) -> Matches:
     path = os.path.expanduser(argument)
     if os.path.isdir(path):
-        files = list(
-            _walk(path, {*skip} - {os.path.realpath(path)}, is_output=os.path.realpath(path) in skip)
-        )
+        root, files = path, list(_walk(path, set()))
+        problem = "holds no files"
     elif os.path.lexists(path):
-        files = [path]
+        return Matches([_local_source(path)], os.path.abspath(path))
     else:
-        seen = set(skip)
-        files = [
-            file
-            for match in glob.glob(path, recursive=True)
-            if not is_list(match) and not _lies_in(os.path.realpath(match), skip)
-            for file in (_walk(match, seen) if os.path.isdir(match) else [match])
-        ]
+        root, patterns = _split_at_wildcard(path)
+        files = list(_expand_glob(path))
+        problem = "matches no files" if patterns else "does not exist"
     if not files:
-        is_glob = glob.escape(path) != path
-        problem = (
-            "holds no files" if os.path.isdir(path) else "matches no files" if is_glob else "does not exist"
-        )
         raise UsageError(f"{argument} {problem}.")
-    return [Source(os.path.abspath(file), os.path.basename(file)) for file in files]
+    return Matches(list(map(_local_source, files)), os.path.abspath(root))
 
 
-def stored_files(argument: str, skip: Collection[str]) -> list[Source]:
-    parts = argument.rstrip("/").split("/")
-    fixed = next((i for i, part in enumerate(parts) if i > 2 and glob.escape(part) != part), len(parts))
-    if fixed == len(parts) > 3 and (facts := RemoteFolder("/".join(parts[:-1])).facts(parts[-1])):
-        return [Source(argument, parts[-1], *facts)]
-    root = "/".join(parts[:fixed])
-    sources = [
-        Source(f"{root}/{path}", path.rpartition("/")[2], *facts)
-        for path, facts in RemoteFolder(root).files().items()
-        if _matches(path.split("/"), parts[fixed:])
-        and not (is_list(path) or "/." in f"/{path}" or _lies_in(f"{root}/{path}", {*skip} - {root}))
-    ]
-    for folder in {s.location.rpartition("/")[0] for s in sources if s.name == manifest.FILE} - {*skip}:
-        if (listed := _shards_of(RemoteFolder(folder))) is not None:
-            shards = set(listed)
-            sources = [s for s in sources if s.location in shards or not _lies_in(s.location, [folder])]
+def stored_files(argument: str) -> Matches:
+    root, patterns = _split_at_wildcard(argument.rstrip("/"))
+    parent, _, name = root.rpartition("/")
+    may_be_a_file = not patterns and not parent.endswith(":/")
+    if may_be_a_file and (facts := RemoteFolder(parent).facts(name)):
+        return Matches([Source(root, name, facts.size, facts.stamp)], root)
+    sources = []
+    for path, facts in RemoteFolder(root).files().items():
+        names = path.split("/")
+        if _matches(names, patterns) and not any(map(_is_never_input, names)):
+            sources.append(Source(f"{root}/{path}", names[-1], facts.size, facts.stamp))
     if not sources:
-        raise UsageError(f"{argument} {'matches no files' if parts[fixed:] else 'does not exist'}.")
-    return sources
+        raise UsageError(f"{argument} {'matches no files' if patterns else 'does not exist'}.")
+    return Matches(sources, root)
+
+
+def _local_source(path: str) -> Source:
+    return Source(os.path.abspath(path), os.path.basename(path))
+
+
+def _is_never_input(name: str) -> bool:
+    return name.startswith(".") or name == STAGING or is_list(name)
+
+
+def _split_at_wildcard(pattern: str) -> tuple[str, list[str]]:
+    """Return the folder before the first name with a wildcard, and the names from that one on."""
+    names = pattern.split("/")
+    for number, name in enumerate(names):
+        if glob.escape(name) != name:
+            return "/".join(names[:number]), names[number:]
+    return pattern, []
 
 
 def _matches(names: list[str], patterns: list[str]) -> bool:
-    """As a glob does, with a folder that matches standing for all below it."""
+    """Match as a glob does, with a folder that matches standing for all below it."""
     if not patterns or not names:
         return not patterns
     if patterns[0] == "**":
@@ -68,19 +77,16 @@ def _matches(names: list[str], patterns: list[str]) -> bool:
     return fnmatch.fnmatchcase(names[0], patterns[0]) and _matches(names[1:], patterns[1:])
 
 
-def _lies_in(location: str, folders: Iterable[str]) -> bool:
-    return any(f"{location}/".startswith(f"{folder}/") for folder in folders)
+def _expand_glob(pattern: str) -> Iterator[str]:
+    seen: set[str] = set()
+    for match in glob.glob(pattern, recursive=True):
+        if is_list(match) or STAGING in match.split("/"):
+            continue
+        yield from _walk(match, seen) if os.path.isdir(match) else [match]
 
 
-def _shards_of(folder: Folder) -> list[str] | None:
-    """The files that hold a finished corpus's documents, or None for any other folder."""
-    if not manifest.is_manifest(folder.read_json(manifest.FILE)):
-        return None
-    return [f"{folder}/{shard.path}" for shard in manifest.Manifest.read(folder).shards]
-
-
-def _walk(folder: str, seen: set[str], is_output: bool = False) -> Iterator[str]:
-    """The files below a folder, less hidden ones and lists. Links are followed, but not in circles."""
+def _walk(folder: str, seen: set[str]) -> Iterator[str]:
+    """Yield the files below a folder. Links are followed, but not in circles."""
     real = os.path.realpath(folder)
     if real in seen:
         return
@@ -89,10 +95,6 @@ def _walk(folder: str, seen: set[str], is_output: bool = False) -> Iterator[str]
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
     except OSError as error:
         raise UsageError(f"Cannot read {folder}: {error.strerror}.") from None
-    # A build that writes into its input folder must not read its last result.
-    if not is_output and (shards := _shards_of(Folder(folder))) is not None:
-        yield from shards
-        return
     for entry in entries:
-        if not entry.name.startswith(".") and not is_list(entry.name):
+        if not _is_never_input(entry.name):
             yield from _walk(entry.path, seen) if entry.is_dir() else [entry.path]

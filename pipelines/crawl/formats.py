@@ -2,9 +2,18 @@
 
 import enum
 import io
+import re
 from typing import BinaryIO
 
-from .compression import CORRUPT, HEAD_BYTES, OBJECT_START, RECORD_START, codec_of, read_blocks
+from .compression import CORRUPT, HEAD_BYTES, OBJECT_START, RECORD_START, Block, codec_of, read_blocks
+
+_PACKINGS = {
+    "a tar": re.compile(rb"(?s).{257}ustar(\x0000|  \x00)"),
+    "an xz": re.compile(rb"\xfd7zXZ\x00"),
+    "a bzip2": re.compile(rb"BZh[1-9]1AY&SY"),
+    "a 7-Zip": re.compile(rb"7z\xbc\xaf\x27\x1c"),
+    "a RAR": re.compile(rb"Rar!\x1a\x07"),
+}
 
 
 class Format(enum.Enum):
@@ -12,6 +21,16 @@ class Format(enum.Enum):
     ARCHIVE = enum.auto()
     JSON_LINES = enum.auto()
     PARQUET = enum.auto()
+
+
+def packing_of(file: BinaryIO) -> str | None:
+    """Name the kind of file, if it is one that must be unpacked. Its contents would look like damage."""
+    file.seek(0)
+    head = file.read(2**13)
+    inflated = b"".join(next(read_blocks(io.BytesIO(head)), Block()).pieces)
+    return next(
+        (kind for kind, magic in _PACKINGS.items() if magic.match(head) or magic.match(inflated)), None
+    )
 
 
 def format_of(file: BinaryIO) -> Format | None:

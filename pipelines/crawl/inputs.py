@@ -7,12 +7,15 @@ import hashlib
 import io
 import os
 import stat
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Iterable
 from multiprocessing.pool import ThreadPool
 from typing import cast
 
 from ..errors import UsageError
-from ..storage import STORES, FileFacts, RemoteFolder, absolute, check_url, scheme_of
+from ..notices import notify
+from ..storage import STORES, FileFacts, Folder, RemoteFolder, absolute, check_url, scheme_of
+from .companions import without_companions
+from .corpora import without_stray_corpora
 from .folders import local_files, stored_files
 from .lists import WEB_SERVER, base_of, is_crawl_id, is_list, list_of_crawl, listed_sources
 from .source import Source
@@ -63,12 +66,15 @@ class Inputs:
             check_url(url, ("https", "http", *STORES))
         return Inputs(arguments, absolute(base).rstrip("/") if base else None, max_files, sample, source)
 
-    def list_files(self, skip: Collection[str] = ()) -> list[Source]:
-        """The chosen files by name. Of those in a list or on the web, nothing is known yet but the place."""
+    def list_files(self, output: Folder | None = None, tell: Callable[[str], None] = notify) -> list[Source]:
+        """Return the chosen files by name. Of those in a list or on the web, only the place is known yet."""
         named = {
-            source.location: source for argument in self.arguments for source in self._expand(argument, skip)
+            source.location: source
+            for argument in self.arguments
+            for source in self._expand(argument, output, tell)
         }
-        sources = _once_each(sorted(named.values(), key=lambda source: (source.name, source.location)))
+        in_order = sorted(named.values(), key=lambda source: (*source.order, source.location))
+        sources = _once_each(without_companions(in_order, tell))
         if self.sample:
             # By the hash of the name, so that a larger sample holds the smaller, from any mirror.
             by_chance = sorted(sources, key=lambda source: hashlib.sha256(os.fsencode(source.name)).digest())
@@ -76,31 +82,29 @@ class Inputs:
             sources = [source for source in sources if source in chosen]
         return sources[: self.max_files]
 
-    def find_sources(self, skip: Collection[str] = ()) -> list[Source]:
+    def find_sources(self, output: Folder | None = None) -> list[Source]:
         """Each file once, in an order that depends neither on the arguments' order nor on where files lie."""
-        sources = self.list_files(skip)
+        sources = self.list_files(output)
         check_web_sample(sources)
         sources = look_up(sources)
         for source in sources:
             if not scheme_of(source.location):
-                with source.open() as file:
+                with source.open_pages() as file:
                     source.find_format(file)
-        names = collections.Counter(source.name for source in sources)
-        return sorted(sources, key=lambda s: (s.name, _content_hash(s) if names[s.name] > 1 else ""))
+        # Only where nothing else tells two files apart must they be read for their order.
+        alike = collections.Counter(source.order for source in sources)
+        return sorted(sources, key=lambda s: (*s.order, _content_hash(s) if alike[s.order] > 1 else ""))
 
-    def _expand(self, argument: str, skip: Collection[str]) -> list[Source]:
+    def _expand(self, argument: str, output: Folder | None, tell: Callable[[str], None]) -> list[Source]:
         if is_crawl_id(argument):
             base = self.base_url or WEB_SERVER
             return listed_sources(f"{base}/{list_of_crawl(argument, self.source)}", base)
         if is_list(argument):
             return listed_sources(absolute(argument), self.base_url or base_of(absolute(argument)))
-        if scheme_of(argument) in STORES:
-            return stored_files(argument, skip)
-        return (
-            [Source(argument, argument.rpartition("/")[2])]
-            if scheme_of(argument)
-            else local_files(argument, skip)
-        )
+        if scheme_of(argument).startswith("http"):
+            return [Source(argument, argument.rpartition("/")[2])]
+        matches = stored_files(argument) if scheme_of(argument) else local_files(argument)
+        return without_stray_corpora(matches, output, tell)
 
 
 def check_web_sample(sources: list[Source]) -> None:
@@ -108,7 +112,8 @@ def check_web_sample(sources: list[Source]) -> None:
     if theirs > MAX_WEB_FILES and any(source.location.startswith(f"{WEB_SERVER}/") for source in sources):
         raise UsageError(
             f"Common Crawl's web server is for samples of up to {MAX_WEB_FILES} files, and this job has "
-            f"{theirs:,}. Add --max-files, or --base-url s3://commoncrawl/, or run `c4forge mirror` first."
+            f"{theirs:,}. Add --max-files, or run `c4forge mirror` first, or, except on Dataflow, "
+            "add --base-url s3://commoncrawl/."
         )
 
 

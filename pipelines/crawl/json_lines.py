@@ -10,7 +10,7 @@ import numpy as np
 from ..recipe import Recipe
 from .compression import bytes_from
 from .records import BATCH_RECORDS, ReadLog, Records, pack
-from .rows import Row, no_text_column, records_of
+from .rows import Row, no_text_column, records_of, text_column
 from .stream import StreamReader
 
 # If none of the first so many objects has the text, the column's name is wrong and the file is sound.
@@ -25,6 +25,7 @@ class LineReader(StreamReader):
         self.location, self.text_field = location, recipe.text_field
         self.lines_seen, self.is_skipping = 0, False
         self.has_text, self.objects_without_text = False, 0
+        self.suspect_lines = 0
         self.columns: dict[str, None] = {}
 
     def read(self, file: BinaryIO, on_offset: Callable[[int], None] = lambda _: None) -> Iterator[Records]:
@@ -61,11 +62,21 @@ class LineReader(StreamReader):
         yield from self._records(spans)
         self._advance(at)
 
+    def _note_fault(self, offset: int, problem: str) -> None:
+        if self.suspect_lines:
+            problem += f", so its {self.suspect_lines:,} lines cannot be trusted"
+        self.suspect_lines = 0
+        super()._note_fault(offset, problem)
+
     def _records(self, spans: list[tuple[int, int]]) -> Iterator[Records]:
         rows: list[Row] = []
         texts, starts, oversize = [], [], []
         for start, end in spans:
             self.lines_seen += 1
+            # A line has no digest, so none from a corrupt member can be shown to be as it was written.
+            if self.suspect_from is not None and self.base + end > self.suspect_from:
+                self.suspect_lines += 1
+                continue
             is_oversize = end - start > self.max_bytes
             if row := {self.text_field: None} if is_oversize else self._parse(start, end):
                 texts.append(_utf8(row.pop(self.text_field) or ""))
@@ -85,6 +96,12 @@ class LineReader(StreamReader):
             row = _decode(line)
         except ValueError, RecursionError:
             row = None
+        if (
+            isinstance(row, dict)
+            and self.text_field not in row
+            and (name := text_column(row, self.text_field))
+        ):
+            row[self.text_field] = row.pop(name)
         if not isinstance(row, dict):
             problem = "is no JSON object"
         elif isinstance(row.get(self.text_field, 0), str | None):

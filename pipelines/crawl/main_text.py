@@ -4,6 +4,7 @@ Every limit is a count, so a page has the same fate on any machine.
 """
 
 import logging
+import re
 import warnings
 
 from lxml import etree  # type: ignore[import-untyped, unused-ignore]
@@ -33,12 +34,18 @@ MAX_ELEMENTS_TIMES_BYTES = 5 * 10**9
 MAX_JSON_CHARS = 2**18
 # trafilatura widens no cell or row further.
 _MAX_SPAN = 100
+# Comments, and the elements in which a line break counts. One that is never closed runs to the end.
+_VERBATIM = re.compile(
+    r"<!--.*?(?:-->|\Z)|<(pre|textarea|listing|xmp|script|style)(?=[\s>]).*?(?:</\1|\Z)",
+    re.IGNORECASE | re.DOTALL,
+)
 
 # It logs each page that gives no text, and Beam would pass that on.
 logging.getLogger("trafilatura").setLevel(logging.CRITICAL)
 
 
 def main_text(html: str) -> str | Fate:
+    html = _unwrap(repair_faulty_html(html, html[:50].lower()))
     try:
         _check_shape(html)
         # `extract` would go on to normalize Unicode, in time by the square of a run of accents.
@@ -52,6 +59,20 @@ def main_text(html: str) -> str | Fate:
         trim.cache_clear()
         line_processing.cache_clear()
     return getattr(document, "text", None) or ""
+
+
+def _unwrap(html: str) -> str:
+    """Turn the source's line breaks into spaces, as a browser does. trafilatura would end a line there."""
+    pieces = []
+    at = 0
+    for verbatim in _VERBATIM.finditer(html):
+        pieces += [_without_breaks(html[at : verbatim.start()]), verbatim[0]]
+        at = verbatim.end()
+    return "".join([*pieces, _without_breaks(html[at:])])
+
+
+def _without_breaks(source: str) -> str:
+    return source.replace("\r", " ").replace("\n", " ")
 
 
 class _TooComplex(Exception):

@@ -9,24 +9,20 @@ import numpy as np
 import pyarrow as pa
 
 from ..corpus.manifest import Input
-from ..errors import UsageError
 from ..fates import Fate
 from ..recipe import Recipe
 from ..rules.tidy import tidy_pages
-from ..text.kernel import Ints
+from ..rules.urls import is_address
+from ..text.kernel import Ints, Mask
 from ..text.texts import Texts, arrow_numbers
 from .archives import RecordReader
+from .dates import UNDATED, microseconds, moment_at
 from .extraction import extract_texts
 from .formats import Format, format_of
 from .json_lines import LineReader
 from .parquet import ParquetReader
-from .records import ReadLog, Records
-from .source import Source, open_location
-
-# Older than any date, so that a dated capture always wins.
-UNDATED = -(2**62)
-_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
-_MICROSECOND = datetime.timedelta(microseconds=1)
+from .records import NO_URL_SCHEME, ReadLog, Records
+from .source import Source, open_pages
 
 
 class Record(NamedTuple):
@@ -44,9 +40,22 @@ class Pages:
     times: Ints
     fates: Ints
     bad_bytes: int
+    form: Format
+
+    def count_without_url(self) -> int:
+        if self.form == Format.ARCHIVE:
+            return 0
+        return sum(url.startswith(NO_URL_SCHEME) for url in self.records.urls)
+
+    def are_captures(self) -> Mask:
+        """Say which pages are a capture of their URL at some time. Other rows may well share a URL."""
+        if self.form == Format.ARCHIVE:
+            return np.ones(len(self.times), np.bool_)
+        is_dated: Mask = self.times != UNDATED
+        return is_address(self.records.urls) & is_dated
 
     def moment(self, page: int) -> datetime.datetime | None:
-        return None if self.times[page] == UNDATED else _EPOCH + int(self.times[page]) * _MICROSECOND
+        return moment_at(int(self.times[page]))
 
     def timestamps(self, chosen: Ints) -> pa.TimestampArray:
         times = self.times[chosen]
@@ -56,7 +65,7 @@ class Pages:
 def read_pages(
     source: Source, recipe: Recipe, log: ReadLog, on_offset: Callable[[int], None] = lambda _: None
 ) -> Iterator[Pages]:
-    with source.open() as file:
+    with source.open_pages() as file:
         form = source.find_format(file)
         for batch in _reader(form, source.location, recipe, log).read(file, on_offset):
             for records, faults in extract_texts(batch, source.location):
@@ -64,19 +73,13 @@ def read_pages(
                 if recipe.require_date and form == Format.ARCHIVE and "" in records.dates:
                     fates[(fates == Fate.KEPT) & [not date for date in records.dates]] = Fate.NO_DATE
                 fates = np.where(faults == Fate.KEPT, fates, faults)
-                times = np.array([_microseconds(date) for date in records.dates], np.int64)
-                yield Pages(records, texts, times, fates, bad_bytes)
-    if form == Format.ARCHIVE and not log.text_records and not log.damaged_places:
-        held = ", ".join(f"{count:,} {kind}" for kind, count in log.other_records.most_common())
-        raise UsageError(
-            f"{source.location} has no text records, only {held}. "
-            "Pages are the `conversion` records of WET files and the `response` records of WARC files."
-        )
+                times = np.array([microseconds(date) for date in records.dates], np.int64)
+                yield Pages(records, texts, times, fates, bad_bytes, form)
 
 
 def reread_page(location: str, offset: int, skip: int, recipe: Recipe) -> Record | None:
     """The record that a scan found in this place, or None if none begins there now."""
-    with open_location(location) as file:
+    with open_pages(location) as file:
         form = format_of(file)
         found = _reader(form, location, recipe, ReadLog()).find(file, offset, skip) if form else None
     if not found:
@@ -104,12 +107,3 @@ def summarize(source: Source, log: ReadLog) -> Input:
         damaged_places=log.damaged_places,
         damage=log.damage,
     )
-
-
-def _microseconds(date: str) -> int:
-    try:
-        moment = datetime.datetime.fromisoformat(date.upper())
-        moment = moment.astimezone(datetime.UTC) if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)
-    except ValueError, OverflowError:
-        return UNDATED
-    return (moment - _EPOCH) // _MICROSECOND

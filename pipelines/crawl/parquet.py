@@ -13,7 +13,7 @@ from ..recipe import Recipe
 from ..text.texts import Texts, as_array
 from .compression import BLOCK_BYTES
 from .records import ReadLog, Records
-from .rows import METADATA_NAMES, NAMES, Row, no_text_column, records_of
+from .rows import Row, is_wanted, no_text_column, records_of, text_column
 
 # A row group's stated size leaves out repeats of a text, so it alone does not bound a batch.
 _MOST_ROWS = 256
@@ -95,6 +95,7 @@ class ParquetReader:
         except _FAULTS:
             self.log.note_damage(0, "the Parquet footer is cut off or corrupt, so no row can be found")
             return None
+        self.text_field = text_column(types, self.text_field) or self.text_field
         kind = types.get(self.text_field)
         if str(kind.value_type if isinstance(kind, pa.DictionaryType) else kind) not in _TEXT_TYPES:
             raise no_text_column(self.location, self.text_field, types)
@@ -104,8 +105,7 @@ class ParquetReader:
         """Each with the number of its first row in the group."""
         group, first = parquet.metadata.row_group(number), 0
         rows = min(_MOST_ROWS, 1 + BLOCK_BYTES * group.num_rows // max(1, group.total_byte_size))
-        wanted = (self.text_field, *NAMES, *METADATA_NAMES)
-        columns = [name for name in parquet.schema_arrow.names if name in wanted]
+        columns = [name for name in parquet.schema_arrow.names if name == self.text_field or is_wanted(name)]
         try:
             for batch in parquet.iter_batches(rows, [number], columns, use_threads=False):
                 yield first, batch
@@ -134,7 +134,7 @@ def _texts(column: pa.Array) -> Texts:
 def _rows(columns: dict[str, pa.Array], count: int) -> list[Row]:
     rows: list[Row] = [{} for _ in range(count)]
     for name, column in columns.items():
-        if name in NAMES or name in METADATA_NAMES:
+        if is_wanted(name):
             for row, value in zip(rows, _values(column), strict=True):
                 row[name] = value
     return rows
@@ -145,7 +145,7 @@ def _values(column: pa.Array) -> list[Any]:
     if pa.types.is_struct(kind):
         return _rows(dict(zip(kind.names, column.flatten(), strict=True)), len(column))
     if pa.types.is_map(kind):
-        return [{key: x for key, x in pairs or () if key in NAMES} for pairs in _in_python(column)]
+        return [{key: x for key, x in pairs or () if is_wanted(key)} for pairs in _in_python(column)]
     if pa.types.is_dictionary(kind) and pa.types.is_string(kind.value_type):
         return _values(column.dictionary_decode())
     if pa.types.is_timestamp(kind):

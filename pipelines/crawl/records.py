@@ -9,6 +9,8 @@ from ..corpus.manifest import Damage
 from ..text.kernel import Ints, Mask
 from ..text.texts import Texts, as_array
 
+# A row with no URL gets this, and then the hash of its text.
+NO_URL_SCHEME = "sha256://"
 BATCH_RECORDS = 8192
 MAX_LISTED_DAMAGE = 100
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+from typing import Any
 
 import urllib3
 from w3lib.encoding import html_to_unicode
@@ -32,11 +33,10 @@ def text_of_response(response: bytes, url: str, is_truncated: bool) -> tuple[byt
 def _html_of(response: bytes, url: str, is_truncated: bool) -> str | Fate:
     head = io.BytesIO(response[:MAX_HEAD_BYTES])
     try:
-        parsed = StatusAndHeadersParser(["HTTP/"]).parse(head)
+        status, parsed = _final_head(head)
     except StatusAndHeadersParserException, EOFError:
         # Some crawlers store DNS and FTP answers as responses too.
         return Fate.UNREADABLE_BODY if url.lower().startswith("http") else Fate.NOT_HTML
-    status = "".join(response[: head.tell()].decode("latin-1").split(maxsplit=2)[1:2])
     if not status.isdecimal() or head.tell() == MAX_HEAD_BYTES:
         return Fate.UNREADABLE_BODY
     if not status.startswith("2"):
@@ -60,6 +60,17 @@ def _html_of(response: bytes, url: str, is_truncated: bool) -> str | Fate:
     if body and not media_type and not _MARKUP.match(body):
         return Fate.NOT_HTML
     return html_to_unicode(media_type, body)[1]
+
+
+def _final_head(head: io.BytesIO) -> tuple[str, Any]:
+    """Return the status and the headers that follow any interim ones, such as 100 Continue."""
+    data = head.getvalue()
+    while True:
+        start = head.tell()
+        parsed = StatusAndHeadersParser(["HTTP/"]).parse(head)
+        status = "".join(data[start : head.tell()].decode("latin-1").split(maxsplit=2)[1:2])
+        if not status.startswith("1") or not data.startswith(b"HTTP/", head.tell()):
+            return status, parsed
 
 
 def _looks_cut(stored: bytes, headers: dict[str, str]) -> bool:

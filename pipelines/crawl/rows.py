@@ -1,7 +1,6 @@
 """From the rows of JSON Lines or Parquet to records: which columns hold the URL, the date and the id."""
 
 import contextlib
-import datetime
 import hashlib
 import json
 from collections.abc import Iterable
@@ -10,40 +9,59 @@ from typing import Any
 import numpy as np
 
 from ..errors import UsageError
+from ..recipe import Recipe
 from ..text.kernel import Ints, Mask
 from ..text.texts import Texts
-from .records import Records
+from .dates import as_iso
+from .records import NO_URL_SCHEME, Records
 
 Row = dict[str, Any]
 
 # For each, the first name that has a value counts: in the row itself, and then in its metadata.
-URL_NAMES = ("url",)
-DATE_NAMES = ("timestamp", "date", "date_download", "created")
-ID_NAMES = ("record_id", "id")
-METADATA_NAMES = ("metadata", "meta")
-NAMES = (*URL_NAMES, *DATE_NAMES, *ID_NAMES)
+URL_NAMES = ("url", "uri", "warc-target-uri")
+DATE_NAMES = ("timestamp", "date", "date_download", "created", "warc-date")
+ID_NAMES = ("record_id", "id", "warc-record-id")
+METADATA_NAMES = ("metadata", "meta", "warc_headers")
+_NAMES = frozenset((*URL_NAMES, *DATE_NAMES, *ID_NAMES, *METADATA_NAMES))
+# How spreadsheets, databases and data frames spell a missing value.
+_PLACEHOLDERS = frozenset(
+    {"n/a", "#n/a", "na", "<na>", "nan", "none", "null", "nil", r"\n", "undefined", "unknown", "missing"}
+    | {"-", "--", "?"}
+)
 # Browsers drop these from an address too.
 _NO_BREAKS = str.maketrans("", "", "\t\r\n")
 
 
+def is_wanted(name: object) -> bool:
+    """Say whether a column or a key of this name, in any case, may hold a value that we take."""
+    return isinstance(name, str) and name.lower() in _NAMES
+
+
+def text_column(columns: Iterable[str], text_field: str) -> str | None:
+    """Return the column of this name, or else the only one that differs from it in case."""
+    alike = [name for name in columns if name.lower() == text_field.lower()]
+    if text_field in alike:
+        return text_field
+    return alike[0] if len(alike) == 1 else None
+
+
 def records_of(texts: Texts, rows: list[Row], offsets: Ints, skips: Ints, oversize: Mask) -> Records:
     """An oversize row must come with an empty text."""
-    metadata = list(map(_metadata, rows))
-    urls, dates, ids = (_column(rows, metadata, names) for names in (URL_NAMES, DATE_NAMES, ID_NAMES))
-    urls = [_one_line(url) for url in urls]
+    places = list(map(_places_to_look, rows))
+    urls = [_first_value(some, URL_NAMES) for some in places]
     if "" in urls:
         urls = [url or _stand_in(text) for url, text in zip(urls, texts.views(), strict=True)]
     never = np.zeros(len(rows), np.bool_)
     return Records(
-        texts,
-        urls,
-        list(map(_iso_date, dates)),
-        list(map(_one_line, ids)),
-        offsets,
-        skips,
-        oversize,
-        never,
-        never,
+        bodies=texts,
+        urls=urls,
+        dates=[as_iso(_first_value(some, DATE_NAMES)) for some in places],
+        record_ids=[_first_value(some, ID_NAMES) for some in places],
+        offsets=offsets,
+        skips=skips,
+        oversize=oversize,
+        is_response=never,
+        is_truncated=never,
     )
 
 
@@ -55,27 +73,44 @@ def no_text_column(location: str, text_field: str, columns: Iterable[str]) -> Us
     )
 
 
-def _metadata(row: Row) -> Row:
+def refuse_lists_of_urls(recipe: Recipe, inputs: str) -> None:
+    """Refuse a recipe that judges pages by their URL, for inputs in which no row has one."""
+    for name in ("block_domains", "allow_domains", "allow_urls"):
+        if getattr(recipe, name):
+            raise UsageError(
+                f"No row of {inputs} has a URL, so {name} cannot apply. "
+                f"A URL is taken from a column or a key of the metadata named {' or '.join(URL_NAMES)}."
+            )
+
+
+def _places_to_look(row: Row) -> list[Row]:
+    """Return the row and each object of metadata in it, with their keys in lower case."""
+    places = [_wanted_values(row)]
     for name in METADATA_NAMES:
-        value = row.get(name)
+        value = places[0].get(name)
         if isinstance(value, str):
             with contextlib.suppress(ValueError, RecursionError):
                 value = json.loads(value)
         if isinstance(value, dict):
-            return value
-    return {}
+            places.append(_wanted_values(value))
+    return places
 
 
-def _column(rows: list[Row], metadata: list[Row], names: tuple[str, ...]) -> list[Any]:
-    def first(*places: Row) -> Any:
-        for place in places:
-            for name in names:
-                # NaN is how pandas spells a missing value.
-                if (value := place.get(name)) is not None and value != "" and value == value:
-                    return value
-        return ""
+def _wanted_values(row: Row) -> Row:
+    values: Row = {}
+    for name, value in row.items():
+        key = name.lower()
+        if key in _NAMES and value is not None and (name == key or key not in values):
+            values[key] = value
+    return values
 
-    return list(map(first, rows, metadata, strict=True))
+
+def _first_value(places: list[Row], names: tuple[str, ...]) -> str:
+    for place in places:
+        for name in names:
+            if name in place and (text := _one_line(place[name])) and text.lower() not in _PLACEHOLDERS:
+                return text
+    return ""
 
 
 def _one_line(value: object) -> str:
@@ -87,13 +122,4 @@ def _one_line(value: object) -> str:
 
 def _stand_in(text: memoryview) -> str:
     """All such URLs have one host, so that the statistics do not list a host for each page."""
-    return f"sha256://{hashlib.sha256(text).hexdigest()}"
-
-
-def _iso_date(value: object) -> str:
-    if isinstance(value, int | float):
-        # Seconds since 1970, or a finer unit. Between 1973 and 2286, only one of them can be meant.
-        for unit in (1, 10**3, 10**6, 10**9):
-            if 10**8 * unit <= value < 10**10 * unit:
-                return datetime.datetime.fromtimestamp(value / unit, datetime.UTC).isoformat()
-    return _one_line(value)
+    return f"{NO_URL_SCHEME}{hashlib.sha256(text).hexdigest()}"

@@ -47,3 +47,7 @@ def pick_rows(rows: Rows, chosen: NDArray[np.int64]) -> Rows:
 def places(pages: NDArray[np.uint32], positions: NDArray[np.uint32]) -> NDArray[np.int64]:
     """One number for each page and position, in their order."""
     return pages.astype(np.int64) << 32 | positions
+
+
+# The first word in the rank of a URL's key, for a row that is no capture. The last is its text's hash.
+NO_CAPTURE = 2**64 - 1

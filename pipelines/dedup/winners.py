@@ -4,7 +4,7 @@ import numpy as np
 
 from ..text.kernel import Ints, Mask, Words, inlined, kernel, signed
 from ..text.texts import ints
-from .keys import LOSER, Rows, make_rows, pick_rows, places
+from .keys import LOSER, NO_CAPTURE, URL_KEY, Rows, make_rows, pick_rows, places
 
 
 def split_keys(keys: Rows, files: Ints) -> tuple[Rows, Rows, Ints]:
@@ -12,7 +12,7 @@ def split_keys(keys: Rows, files: Ints) -> tuple[Rows, Rows, Ints]:
 
     The keys must be in order of file, page and position.
     """
-    winner_of = _winners(keys["hash"], keys["rank"])
+    winner_of = _winners(_identities(keys), keys["rank"])
     totals = np.minimum(np.bincount(winner_of, keys["count"], len(keys)), 2**32 - 1)
     has_won = winner_of == np.arange(len(keys))
     won, lost = np.flatnonzero(has_won), np.flatnonzero(~has_won)
@@ -29,6 +29,15 @@ def split_keys(keys: Rows, files: Ints) -> tuple[Rows, Rows, Ints]:
         count=totals[to],
     )
     return winners, losers, files[lost]
+
+
+def _identities(keys: Rows) -> Words:
+    """Return what makes two keys rivals: their hash, and for a row that is no capture its text too."""
+    hashes: Words = keys["hash"]
+    if keys.dtype == URL_KEY and (is_row := keys["rank"][:, 0] == NO_CAPTURE).any():
+        hashes = hashes.copy()
+        hashes[is_row, 1] ^= keys["rank"][is_row, -1]
+    return hashes
 
 
 def is_listed(keys: Rows, listed: Rows) -> Mask:

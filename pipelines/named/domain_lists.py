@@ -1,21 +1,25 @@
 """Lists of domains as people keep them, and whether one takes in a URL."""
 
 import functools
-import json
 import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..crawl.source import open_location
 from ..errors import UsageError
+from ..list_files import is_json, parse_json, read_entries
 from ..recipe import Phrases, Pins
 
 MAX_LIST_BYTES = 2**28
 # A domain, with a wildcard, or as the address of a site.
 _ENTRY = re.compile(r"(?:https?://|\*?\.)?([^\s/:,;|*\"'@#?\[\]{}\0]+?)\.?/?")
 # In a hosts file, names follow an address.
-_ADDRESS = re.compile(r"(\d+(\.\d+){3}|[\da-f]*:[\da-f]*:\S*)\s")
-_HOST = re.compile(r"(?:[\w+.-]+://)?(?:[^/?#]*@)?([^/?#:]*)")
+_ADDRESS_LINE = re.compile(
+    r"(?<![^\r\n\ufeff])[ \t]*([0-9]+(\.[0-9]+){3}|[0-9a-f]*:[0-9a-f]*:\S*)[ \t](?P<names>[^\r\n\ufeff]*)",
+    re.IGNORECASE,
+)
+_COMMENT = re.compile(r"#[^\r\n\ufeff]*")
+_HOST = re.compile(r"(?:[\w+.-]+://)?(?:[^/?#]*@)?([^/?#:]*)", re.ASCII)
 
 # From a URL as it was crawled, and as it is compared.
 TakesIn = Callable[[str, str], bool]
@@ -31,23 +35,20 @@ def load_domains(listed: str | Phrases, _pins: Pins) -> TakesIn:
     if len(data) > MAX_LIST_BYTES:
         raise UsageError(f"{listed} is over the limit for a list of domains, {MAX_LIST_BYTES >> 20} MiB.")
     try:
-        text = data.decode("utf-8-sig").strip()
-        entries = (
-            json.loads(text)
-            if text.startswith(("{", "["))
-            else re.sub("#.*", "", text.replace("\r", "\n")).split("\n")
-        )
-    except (ValueError, RecursionError) as error:
+        text = data.decode()
+    except UnicodeDecodeError as error:
         raise UsageError(f"{listed} is no uncompressed UTF-8 list of domains: {error}.") from None
-    if not any(str(entry).strip() for entry in entries):
-        raise UsageError(f"{listed} lists no domains.")
-    return _as_realnews(entries, listed) if isinstance(entries, dict) else _with_subdomains(entries, listed)
+    if not is_json(text):
+        # No domain has a #, and a hosts file may have a tab after its address.
+        text = _ADDRESS_LINE.sub(lambda line: "\n".join(line["names"].split()), _COMMENT.sub("", text))
+    elif isinstance(value := parse_json(text, listed, "domain"), dict) and any("." in key for key in value):
+        return _as_realnews(value, listed)
+    return _with_subdomains(read_entries(text, listed, "domain"), listed)
 
 
-def _with_subdomains(entries: Iterable[object], name: str) -> TakesIn:
+def _with_subdomains(entries: Iterable[str], name: str) -> TakesIn:
     domains = set()
-    lines = filter(None, (str(entry).strip().lower() for entry in entries))
-    for entry in (name for line in lines for name in (line.split()[1:] if _ADDRESS.match(line) else [line])):
+    for entry in (_lower(entry.strip()) for entry in entries):
         if not (match := _ENTRY.fullmatch(entry)):
             raise UsageError(f"{name} must hold one domain a line, such as example.org, not {entry!r:.80}.")
         domains.add(match[1])
@@ -60,7 +61,7 @@ def _with_subdomains(entries: Iterable[object], name: str) -> TakesIn:
     def takes_in(url: str, _compared: str) -> bool:
         found = _HOST.match(url)
         # No name is longer, and the bound keeps the loop short.
-        host = found[1].rstrip(".")[-253:].lower() if found else ""
+        host = _lower(found[1].rstrip(".")[-253:]) if found else ""
         # A site is the same with and without www, but www.gov.uk does not stand for leeds.gov.uk.
         if f"www.{host}" in domains:
             return True
@@ -69,6 +70,14 @@ def _with_subdomains(entries: Iterable[object], name: str) -> TakesIn:
         return bool(host)
 
     return takes_in
+
+
+def _lower(host: str) -> str:
+    if host.isascii():
+        return host.lower()
+    from ..text.strings import lower  # It loads Numba, which the driver can otherwise do without.
+
+    return lower(host)
 
 
 def _as_realnews(allowed: dict[str, Any], name: str) -> TakesIn:

@@ -1,6 +1,7 @@
 """Reads the passages of an evaluation set, in the forms in which people save one."""
 
 import csv
+import gzip
 import io
 import json
 import posixpath
@@ -8,16 +9,18 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from typing import IO
+from compression import zstd
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ..crawl.compression import open_zstd
 from ..crawl.source import open_location
 from ..errors import UsageError
 
 MAX_BYTES = 256 * 2**20
-_CODECS = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd"}
+_CODECS: dict[str, Any] = {".gz": gzip.open, ".gzip": gzip.open, ".zst": open_zstd, ".zstd": open_zstd}
 _HOW_TO_SAVE = (
     "Save it as UTF-8, under a name that ends in .jsonl, .json, .csv, .tsv, .parquet, .txt or .zip, "
     "and then .gz or .zst if it is compressed."
@@ -35,6 +38,7 @@ _DAMAGE = (
     ValueError,
     zipfile.BadZipFile,
     zlib.error,
+    zstd.ZstdError,
     pa.ArrowException,
 )
 
@@ -72,7 +76,7 @@ def _passages(content: bytes, place: str, name: str) -> Iterator[str]:
     stem, ending = posixpath.splitext(name)
     try:
         if ending in _CODECS:
-            stream = pa.input_stream(pa.py_buffer(content), compression=_CODECS[ending])
+            stream = _CODECS[ending](io.BytesIO(content))
             yield from _passages(_read(stream, place), place, stem)
         elif ending == ".zip":
             yield from _zip_passages(content, place)

@@ -6,14 +6,15 @@ import dataclasses
 import hashlib
 import io
 from importlib import metadata
-from typing import cast
+from typing import Any, cast
 
 from .. import package
 from ..crawl.source import open_location
 from ..errors import UsageError
+from ..notices import notify
 from ..recipe import DOMAINS, FIELDS, FILES, YOUR_FILE, Pins, Recipe
 from ..rules.cld3 import require_cld3
-from ..storage import STORES, check_url, scheme_of
+from ..storage import STORES, check_url, scheme_of, with_tilde
 from .domain_lists import load_domains
 from .own_modules import gather_modules
 from .url_lists import check_url_list, find_url_lists
@@ -27,6 +28,15 @@ def named_files(recipe: Recipe) -> dict[str, list[str]]:
         for name, value in values.items()
         if (kind := FIELDS[name].metadata["kind"]) is FILES or (kind is DOMAINS and isinstance(value, str))
     }
+
+
+def published_fields(recipe: Recipe) -> dict[str, Any]:
+    """Return the recipe's fields for the manifest, with ~ for the home folder in their paths."""
+    fields = recipe.as_dict()
+    for name, locations in named_files(recipe).items():
+        short = tuple(map(with_tilde, locations))
+        fields[name] = short[0] if isinstance(fields[name], str) else short
+    return fields | {"rule_folder": with_tilde(recipe.rule_folder)}
 
 
 def pin(recipe: Recipe) -> Recipe:
@@ -44,7 +54,7 @@ def pin(recipe: Recipe) -> Recipe:
                     ).hexdigest()
     if recipe.allow_urls:
         # They may hold gigabytes, so they are known by size and time, as inputs are.
-        sources = find_url_lists(recipe)
+        sources = find_url_lists(recipe, notify)
         for source in sources:
             check_url_list(source)
         digests["allow_urls"] = package.digest([dataclasses.astuple(source) for source in sources])

@@ -1,20 +1,25 @@
 """Lists of URLs, which may be too long for any one worker, and so are read in pieces."""
 
+import bz2
 import contextlib
-import io
+import gzip
 import os
 import re
-from collections.abc import Iterator
-from typing import BinaryIO, NamedTuple
+import zlib
+from collections.abc import Callable, Iterator
+from compression import zstd
+from typing import Any, BinaryIO, NamedTuple
 
+from ..crawl.compression import open_zstd
 from ..crawl.inputs import Inputs, look_up
 from ..crawl.source import Source
 from ..errors import UsageError
+from ..list_files import lines_of
 from ..recipe import Recipe
 
 PIECE_BYTES = 32 * 2**20
 _BATCH_BYTES = 2**20
-_CODECS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
+_CODECS = {".gz": gzip.open, ".zst": open_zstd, ".bz2": bz2.open}
 # A quoted cell, a JSON value, a second column, or the header of a table.
 _NOT_A_URL = re.compile(r"^[\"{\[]|[\t\0]|^[^/]*[,;|]")
 
@@ -27,8 +32,8 @@ class Piece(NamedTuple):
     end: int = 2**62
 
 
-def find_url_lists(recipe: Recipe) -> list[Source]:
-    return look_up(Inputs.of(recipe.allow_urls).list_files()) if recipe.allow_urls else []
+def find_url_lists(recipe: Recipe, tell: Callable[[str], None] = lambda _: None) -> list[Source]:
+    return look_up(Inputs.of(recipe.allow_urls).list_files(tell=tell)) if recipe.allow_urls else []
 
 
 def divide(source: Source) -> list[Piece]:
@@ -55,22 +60,21 @@ def read_urls(piece: Piece) -> Iterator[list[str]]:
             at = file.seek(piece.start) + len(file.readline())
         while at <= piece.end and (data := file.read(min(_BATCH_BYTES, piece.end - at)) + file.readline()):
             at += len(data)
-            yield list(filter(None, map(str.strip, data.decode("utf-8-sig").splitlines())))
+            yield lines_of(data.decode())
 
 
-def _codec(source: Source) -> str | None:
+def _codec(source: Source) -> Any:
+    """Return the function that opens a compressed list, or None for a plain one."""
     return _CODECS.get(os.path.splitext(source.name)[1].lower())
 
 
 @contextlib.contextmanager
 def _open(source: Source) -> Iterator[BinaryIO]:
-    import pyarrow as pa
-
     with source.open() as file:
         try:
             codec = _codec(source)
-            yield io.BufferedReader(pa.CompressedInputStream(file, codec)) if codec else file
-        except (UnicodeDecodeError, OSError) as error:
+            yield codec(file) if codec else file
+        except (UnicodeDecodeError, OSError, EOFError, zlib.error, zstd.ZstdError) as error:
             if isinstance(error, OSError) and not codec:
                 raise
             kinds = ", ".join(_CODECS)

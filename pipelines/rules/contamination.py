@@ -5,7 +5,6 @@ Runs are compared by 64-bit hashes, so 10^11 runs against 10^7 are expected to g
 
 import html
 import re
-import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from ..errors import UsageError
 from ..named.evaluation_files import read_passages
 from ..text.kernel import Bytes, Ints, Words, inlined, kernel, signed
 from ..text.shingles import Shingles, hash_shingles
+from ..text.strings import compose
 from ..text.texts import Texts
 
 # One bit each of a signed 64-bit mask.
@@ -24,9 +24,9 @@ _BATCH_CHARACTERS = 2**22
 # With four bits for each run, about one other run in 200 gets through the sieve.
 _RUNS_PER_CELL = 4
 # Tokenisers write "do n't" for "don't", "-LRB-" for a bracket and "&apos;" for an apostrophe.
-_SPLIT_NEGATION = re.compile(r" (?=[nN] ?['’][tT]\b)")
+_SPLIT_NEGATION = re.compile(r" (?=[nN] ?['’][tT]\b)", re.ASCII)
 _NAMED_BRACKET = re.compile(r"-(?i:[lr][rsc]b)-")
-_ENTITY = re.compile(r"&#?\w{1,8};")
+_ENTITY = re.compile(r"&#?\w{1,8};", re.ASCII)
 
 
 class EvaluationRuns(NamedTuple):
@@ -97,7 +97,7 @@ def _batches(location: str) -> Iterator[Texts]:
 
 
 def _as_written(passage: str) -> str:
-    passage = unicodedata.normalize("NFC", _ENTITY.sub(lambda entity: html.unescape(entity[0]), passage))
+    passage = compose(_ENTITY.sub(lambda entity: html.unescape(entity[0]), passage))
     return _NAMED_BRACKET.sub(" ", _SPLIT_NEGATION.sub("", passage))
 
 

@@ -42,10 +42,12 @@ _NUMBERING_CUES = _cues(
 )
 _NETWORK_CUES = _cues(
     "ip ips IPs ipv IPv address addresses addr dns host server servers nameserver resolver gateway proxy "
-    "ping ssh inet http https connect connection"
+    "ping ssh inet http https connect connection connected "
+    "posted logged login visitor visitors traffic attack attacks spam banned blocked"
 )
 # With both bytes of a no-break space.
 _AFTER_CUES = char_set(" \t.:=#\"'\xc2\xa0")
+_SMALL = 32
 _CUE_REACH, _CUE_WORDS = 48, 4
 
 
@@ -184,12 +186,22 @@ def reads_as_address(before: Bytes, start: int, end: int, data: Bytes, first: in
     """Whether the four octets in data[first:last] are an address, after the text before[start:end]."""
     cue = _nearest_cue(before, max(start, end - _CUE_REACH), end)
     value, mark = _read_v4(data, first, last)[0], code_before(before, start, end)
-    # Small numbers, or a round one such as 120.0.0.0.
-    could_be_version = not value & 0xE0E0E000 or not value & 0x00FFFFFF
+    could_be_version = _looks_like_version(value)
     if cue < 0 or not could_be_version:
         return cue >= 0
     is_named = mark in (_SLASH, HYPHEN) and is_alphanumeric(code_before(before, start, end - 1))
     return not is_named and (cue > 0 or mark == _AT or place_in(_RESOLVERS, data, first, last) > 0)
+
+
+@helper
+def _looks_like_version(address: int) -> bool:
+    """Say whether the octets are small numbers, or a round one such as 120.0.0.0."""
+    major, minor, patch, build = address >> 24, address >> 16 & 0xFF, address >> 8 & 0xFF, address & 0xFF
+    if minor == patch == build == 0:
+        return True
+    # A version with a large build number nearly always has a first digit alone, or a zero.
+    is_plausible = build < _SMALL or major < 10 or minor == 0 or patch == 0
+    return max(major, minor, patch) < _SMALL and is_plausible
 
 
 @helper

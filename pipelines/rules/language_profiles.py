@@ -11,9 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..package import cache_folder
+from .. import package
+from ..checksums import checksum_of
 from ..storage import Folder
 from ..text.kernel import Floats, Ints, Words, inlined
+from ..text.kernel_cache import source_digest
+from ..text.strings import is_upper
 from ..text.table import make_table
 
 # A symbol is a character as langdetect normalises it. ASCII's come first.
@@ -21,6 +24,7 @@ NO_SYMBOL, BLANK_SYMBOL, UNKNOWN_SYMBOL = range(3)
 _SYMBOL_BITS = 16
 # Enough for seven trials of 1,001 draws, even if half of all words are rejected.
 _RANDOM_WORDS = 2**15
+_CHECKSUMS = "checksums.json"
 VIETNAMESE_MARKS = range(0x300, 0x324)
 
 
@@ -58,20 +62,24 @@ def profile_paths() -> list[Path]:
 
 @functools.cache
 def load_profiles() -> Profiles:
-    """Every worker maps the same cached files, which take a second to make."""
-    folder = cache_folder(__file__)
-    if folder is None:
-        return _make_profiles()
-    names = [f"language-{field}.npy" for field in Profiles._fields]
-    if not all((folder / name).exists() for name in names):
-        arrays: tuple[Any, ...] = _make_profiles()
+    """Return the profiles from cached files, which all workers share and which take a second to make."""
+    folder = Folder(str(package.cache_root() / f"language-{source_digest(_make_profiles)}"))
+    names = [f"{field}.npy" for field in Profiles._fields]
+    if folder.read_json(_CHECKSUMS) != [checksum_of(folder, name) for name in names]:
+        profiles = _make_profiles()
         try:
-            for name, array in zip(names, arrays, strict=True):
-                with Folder(str(folder)).create(name, durable=True) as file:
-                    np.save(file, array)
+            _save_profiles(profiles, folder, names)
         except OSError:
-            return Profiles(*arrays)
-    return Profiles(*(np.asarray(np.load(folder / name, mmap_mode="r")) for name in names))
+            return profiles
+    return Profiles(*(np.asarray(np.load(f"{folder}/{name}", mmap_mode="r")) for name in names))
+
+
+def _save_profiles(profiles: Profiles, folder: Folder, names: list[str]) -> None:
+    arrays: tuple[Any, ...] = profiles
+    for name, array in zip(names, arrays, strict=True):
+        with folder.create(name) as file:
+            np.save(file, array)
+    folder.write(_CHECKSUMS, json.dumps([checksum_of(folder, name) for name in names]).encode())
 
 
 def _make_profiles() -> Profiles:
@@ -98,7 +106,7 @@ def _make_profiles() -> Profiles:
     symbol_of = {" ": BLANK_SYMBOL} | {char: symbol for symbol, char in enumerate(chars, UNKNOWN_SYMBOL + 1)}
     normal = [NGram.normalize(chr(code)) for code in range(0x10000)]
     entries = [
-        4 * symbol_of.get(char, UNKNOWN_SYMBOL) + 2 * (char in number_of) + char.isupper() for char in normal
+        4 * symbol_of.get(char, UNKNOWN_SYMBOL) + 2 * (char in number_of) + is_upper(char) for char in normal
     ]
 
     spelled = [[NO_SYMBOL, NO_SYMBOL, *map(symbol_of.__getitem__, gram)][-3:] for gram in grams]

@@ -9,6 +9,7 @@ from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
 from ..recipe import Phrases
 from ..text.kernel import Bytes, Ints, kernel
+from ..text.strings import lower
 from ..text.texts import LF, Texts, frozen, ints
 from ..text.unicode import append_lower, room_for_lower_case
 
@@ -43,7 +44,7 @@ def find_phrases(lowered: Texts, phrases: Phrases, overlapping: bool = False) ->
 
 @functools.lru_cache(64)
 def _matcher(phrases: Phrases, overlapping: bool) -> tuple[BytesAhoCorasick, int]:
-    patterns = [phrase.lower().encode() for phrase in phrases]
+    patterns = [lower(phrase).encode() for phrase in phrases]
     form = Implementation.DFA if sum(map(len, patterns)) <= _MAX_TABLE_BYTES else Implementation.ContiguousNFA
     kind = MatchKind.Standard if overlapping else MatchKind.LeftmostFirst
     return BytesAhoCorasick(patterns, kind, form), max(map(len, patterns))

@@ -11,9 +11,15 @@ from ..named.domain_lists import load_domains
 from ..recipe import Phrases, Recipe
 from ..text.kernel import Ints, Mask, Words
 from ..text.murmur import hash_texts
+from ..text.strings import lower
 from ..text.texts import Texts
 
 _HOST = re.compile(r"^([^/?#\n]{0,253}).*", re.MULTILINE)
+# Before the host. A password may hold a slash, and digits after the colon are a port.
+_LOGIN = re.compile(
+    r"^(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*://)?+([^/?#\n]*|[^/?#:@\n]*+:(?![0-9]*[/?#])[^@\n]*)@", re.MULTILINE
+)
+_ADDRESS = re.compile(r"://|[^\s.]\.[^\s.0-9]")
 _SCHEME = re.compile(r"https?://(?:www\.)?")
 
 
@@ -30,7 +36,18 @@ def normalize_urls(urls: list[str], recipe: Recipe) -> list[str]:
 
 def hosts_of(normal_urls: list[str]) -> bytes:
     """One a line, and no longer than a host's name may be."""
-    return "\n".join([*_HOST.findall("\n".join(normal_urls)), ""]).lower().encode()
+    hosts = _HOST.findall(without_login("\n".join(normal_urls)))
+    return lower("\n".join([*hosts, ""])).encode()
+
+
+def without_login(url: str) -> str:
+    """Remove `user:password@` from a URL, or from each line of several."""
+    return _LOGIN.sub(r"\g<scheme>", url) if "@" in url else url
+
+
+def is_address(urls: list[str]) -> Mask:
+    """Say which values are the address of a page, and not a label such as "wikipedia"."""
+    return np.array([bool(_ADDRESS.search(url)) for url in urls], np.bool_)
 
 
 def _md5(text: str) -> bytes:

@@ -20,7 +20,7 @@ def run_locally(sources: list[Source], settings: Settings, workers: int, display
     with Pool(min(workers, len(sources)), display.advance) as pool:
         check_keys_fit(sources, settings.recipe, pool)
         tasks = plan_tasks(sources, settings, PARTITIONS_PER_WORKER * pool.size)
-        if not (settings.output.is_local and settings.work.is_local):
+        if not (settings.output.is_local and settings.work.root.is_local):
             pool.submit("stages.check:check_access", settings, sources[0]).result()
         display.start(tasks, "Starting (a first run compiles the kernels)")
         with quiet_beam():

@@ -38,8 +38,7 @@ def claim(folder: Folder) -> Iterator[None]:
 def claim_folders(settings: Settings) -> Iterator[None]:
     with claim(settings.output):
         try:
-            with claim(settings.staging):
+            with claim(settings.work.staging):
                 yield
         finally:
-            if settings.work.is_local:
-                settings.work.delete_if_empty()
+            settings.work.root.delete_if_empty()

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -61,6 +62,9 @@ def _check_java() -> None:
 def find_jars(named: PathLike | None, home: Path, tell: Callable[[str], None]) -> list[Path]:
     runner = f"{RUNNER}-{RUNNER_VERSION}"
     folder = Path(named).expanduser().absolute() if named else package.cache_root() / runner
+    if not named and not all(map(_is_sound, folder.glob("*.jar"))):
+        tell(f"A jar in {folder} is damaged.")
+        shutil.rmtree(folder)
     if not named and not folder.exists():
         tell(f"Fetching Beam's Spark runner from Maven Central, once, into {folder}.")
         _fetch_jars(folder, home)
@@ -68,6 +72,14 @@ def find_jars(named: PathLike | None, home: Path, tell: Callable[[str], None]) -
     if not any(runner in jar.name for jar in jars):
         raise UsageError(f"{folder} does not hold the jars of {RUNNER} {RUNNER_VERSION}.")
     return jars
+
+
+def _is_sound(jar: Path) -> bool:
+    try:
+        with zipfile.ZipFile(jar) as archive:
+            return archive.testzip() is None
+    except zipfile.BadZipFile, zlib.error, EOFError:
+        return False
 
 
 def _fetch_jars(folder: Path, home: Path) -> None:

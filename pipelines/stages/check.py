@@ -33,7 +33,7 @@ def check_access(settings: Settings, source: Source) -> None:
     try:
         # A web server has answered for its files already, and must not be asked by every worker at once.
         if not source.is_on_web:
-            with source.open() as file:
+            with source.open_pages() as file:
                 source.find_format(file)
         for folder in settings.shared_folders():
             folder.write(name, b"")

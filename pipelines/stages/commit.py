@@ -8,9 +8,15 @@ from typing import Any
 from .. import package
 from ..corpus import manifest, publish, statistics
 from ..corpus.funnel import count_steps
+from ..corpus.layout import STATISTICS_FILE, TIMING_FILE
 from ..corpus.manifest import Input, Manifest, Shard
 from ..corpus.shards import SCHEMA, SplitWriter, count_validation_shards, write_extra
+from ..crawl.rows import refuse_lists_of_urls
+from ..errors import UsageError
 from ..job import Job
+from ..named.pins import published_fields
+from ..recipe import Recipe
+from ..storage import with_tilde
 from ..text.texts import numpy_numbers
 from . import Mail
 from .finish import validation_name
@@ -27,12 +33,32 @@ def run(_key: int, messages: list[bytes]) -> Mail:
     if not publish.is_published(settings.output, job.build_id):
         files = [*(file for _, file, _ in parts), *(file for result in results for file in result["extras"])]
         extras = [*(Shard(**file) for file in files), _write_statistics(job, results)]
-        publish.publish(settings.output, _manifest(job, results, sorted(extras, key=lambda file: file.path)))
+        new = _manifest(job, results, sorted(extras, key=lambda file: file.path))
+        _refuse_futile_build(new, job.recipe)
+        if settings.must_delete_scans:
+            # Before the manifest appears, so that no kill can leave them in a finished corpus.
+            settings.work.delete_scans()
+        publish.publish(settings.output, new)
     corpus = Manifest.read(settings.output)
-    if not settings.keep_work and not corpus.damaged_inputs:
-        settings.release_work()
+    # After damage the scans stay, so that only the repaired files need another.
+    is_work_wanted = settings.keep_work or corpus.damaged_inputs
+    if settings.must_delete_scans or not is_work_wanted:
+        settings.work.release()
     publish.remove_pending(settings.output)
     return [(0, pickle.dumps(corpus.shards))]
+
+
+def _refuse_futile_build(new: Manifest, recipe: Recipe) -> None:
+    """Refuse what no single file can show: that none holds a page, or that no list could match."""
+    archives = [file for file in new.inputs if file.other_records]
+    if archives and not new.pages_in and not new.damaged_inputs:
+        held = ", ".join(f"{count:,} {kind}" for kind, count in archives[0].other_records.items())
+        raise UsageError(
+            f"No input has a page. {archives[0].path} has no text records, only {held}. "
+            "Pages are the `conversion` records of WET files and the `response` records of WARC files."
+        )
+    if new.pages_in and new.counts.get("notes", {}).get("no_url") == new.pages_in:
+        refuse_lists_of_urls(recipe, "the inputs")
 
 
 def _write_statistics(job: Job, results: list[dict[str, Any]]) -> Shard:
@@ -41,8 +67,8 @@ def _write_statistics(job: Job, results: list[dict[str, Any]]) -> Shard:
     for result in results:
         merged.merge(result["statistics"])
     seconds = {stage: sum(result["seconds"][stage] for result in results) for stage in results[0]["seconds"]}
-    job.pending.write(manifest.TIMING_FILE, json.dumps(seconds).encode())
-    return write_extra(job.pending, manifest.STATISTICS_FILE, merged.to_bytes())
+    job.pending.write(TIMING_FILE, json.dumps(seconds).encode())
+    return write_extra(job.pending, STATISTICS_FILE, merged.to_bytes())
 
 
 def _manifest(job: Job, results: list[dict[str, Any]], extras: list[Shard]) -> Manifest:
@@ -52,15 +78,15 @@ def _manifest(job: Job, results: list[dict[str, Any]], extras: list[Shard]) -> M
     counts: dict[str, dict[str, int]] = {}
     for key, count in sorted(tally.items()):
         group, _, name = key.partition("/")
-        counts.setdefault(group, {})[name] = count
+        counts.setdefault(group, {})[with_tilde(name)] = count
     steps = count_steps(counts.pop("pages"), job.recipe)
     return Manifest(
         format=manifest.FORMAT,
         format_version=manifest.FORMAT_VERSION,
         c4forge_version=package.version(),
         build_id=job.build_id,
-        recipe=job.recipe.as_dict(),
-        assets=package.asset_hashes() | dict(job.recipe.pins.digests),
+        recipe=published_fields(job.recipe),
+        assets=package.asset_hashes() | {with_tilde(name): sha for name, sha in job.recipe.pins.digests},
         pages_in=steps[0].pages_in,
         pages_out=steps[-1].pages_out,
         steps=steps,

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..corpus.index import URL, index_path
+from ..corpus.manifest import Shard
 from ..corpus.shards import REJECTED, SCHEMA, SplitWriter, shard_path, take_rows, write_extra, write_shard
 from ..dedup.keys import Rows
 from ..dedup.repeats import cut_runs
@@ -39,29 +40,31 @@ def run(shard: int, messages: list[bytes]) -> Mail:
     inbox = Inbox(messages)
     tasks = inbox.tasks()
     job = tasks[0].job
-    staged = dict.fromkeys((validation_name(shard), f"{shard}.urls"), job.staging)
-    marker = Marker(
-        job.staging,
-        f"{shard}.json",
-        lambda result: {file["path"]: job.pending for file in result["shards"] + result["extras"]} | staged,
-    )
-    if not (result := marker.read()):
-        result = _write(job, shard, tasks, inbox)
+    marker = Marker(job.staging, f"{shard}.json")
+    result = marker.read()
+    if not result or not _are_shards_sound(job, result):
+        result = _write(job, shard, tasks, inbox, marker)
         marker.write(result)
     return send_to_index(job, shard, result, read_rows(job.staging, f"{shard}.urls", URL))
 
 
-def _write(job: Job, shard: int, tasks: list[Task], inbox: Inbox) -> dict[str, Any]:
+def _are_shards_sound(job: Job, result: dict[str, Any]) -> bool:
+    files = [Shard(**file) for file in result["shards"] + result["extras"]]
+    return not any(file.problem_in(job.pending) for file in files)
+
+
+def _write(job: Job, shard: int, tasks: list[Task], inbox: Inbox, marker: Marker) -> dict[str, Any]:
     started, account, rejected = time.perf_counter(), Account(), None
     with SplitWriter(job.pending, "train", shard, job.shards, bool(job.recipe.languages)) as train:
-        hold_out = train.enter_context(write_batches(job.staging, validation_name(shard), HELD_OUT))
+        validation = train.enter_context(marker.create(validation_name(shard)))
+        hold_out = train.enter_context(write_batches(validation, HELD_OUT))
         if job.settings.keep_rejected:
             rejected = train.enter_context(
                 write_shard(job.pending, shard_path("rejected", shard, job.shards), REJECTED)
             )
         for task in tasks:
             scan = StagedScan(task)
-            summary = scan.marker.read()
+            summary = scan.marker.result()
             ledger, hosts = scan.ledger(summary["input"]["records"])
             dropped, repeated_here = staged_losers(task)
             repeats = merge_losers(repeated_here, inbox.losers(task.number))
@@ -79,7 +82,8 @@ def _write(job: Job, shard: int, tasks: list[Task], inbox: Inbox) -> dict[str, A
                 for batch in scan.sampled():
                     rejected.add(_with_reasons(batch, ledger, job.recipe))
             account.add_file(scan, summary, ledger, hosts, dropped, repeats)
-    job.staging.write(f"{shard}.urls", bytes(account.urls))
+    with marker.create(f"{shard}.urls") as urls:
+        urls.write(account.urls)
     extras = [
         write_extra(job.pending, index_path(kind, shard, job.shards), bytes(rows), len(rows) // 16)
         for kind, rows in (("pages", account.pages), ("cuts", account.cuts))

@@ -27,7 +27,8 @@ class Rehearsal:
 
 def rehearse(sources: list[Source], recipe: Recipe) -> Rehearsal:
     with tempfile.TemporaryDirectory(prefix="c4forge-") as folder:
-        settings = Settings.of(folder, None, recipe, overwrite=False, keep_work=True)
+        output = f"{folder}/corpus"
+        settings = Settings.of(output, f"{folder}/work", recipe, overwrite=False, keep_work=True)
         mail, shuffled, started = address_tasks(plan_tasks(sources, settings, 1)), 0, time.process_time()
         for stage in stages_of(recipe).values():
             groups = collections.defaultdict(list)
@@ -39,7 +40,7 @@ def rehearse(sources: list[Source], recipe: Recipe) -> Rehearsal:
         staged = sum(
             path.stat().st_size for path in Path(settings.work.location).rglob("*.*") if path.is_file()
         )
-        return Rehearsal(Manifest.read(folder), seconds, shuffled, staged)
+        return Rehearsal(Manifest.read(output), seconds, shuffled, staged)
 
 
 def warm_up(*recipes: Recipe) -> None:

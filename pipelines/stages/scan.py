@@ -1,18 +1,20 @@
 """Reads and cleans one file, stages the pages that survive, and sends out the keys of its URLs."""
 
+import contextlib
 import dataclasses
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import nullcontext
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
 
 from .. import progress
-from ..crawl.pages import UNDATED, Pages, read_pages, summarize
+from ..crawl.dates import UNDATED
+from ..crawl.pages import Pages, read_pages, summarize
 from ..crawl.records import ReadLog
-from ..dedup.keys import HASH, URL_KEY, Rows, join_rows, make_rows
+from ..dedup.keys import HASH, NO_CAPTURE, URL_KEY, Rows, join_rows, make_rows
 from ..fates import Fate
 from ..job import Job, Task
 from ..named.url_lists import Piece, read_urls
@@ -65,8 +67,7 @@ class StagedScan:
             task.job.settings.keep_rejected,
             bool(task.job.recipe.line_rules),
         )
-        names = names[:3] + [self._sampled] * bool(self.sampled_share) + [self._lines] * self.has_line_rules
-        self.marker = Marker(self.folder, f"{task.scan_id}.json", lambda _: dict.fromkeys(names, self.folder))
+        self.marker = Marker(self.folder, f"{task.scan_id}.json")
 
     def survivors(self) -> Iterator[pa.RecordBatch]:
         return read_batches(self.folder, self._pages)
@@ -92,14 +93,16 @@ class StagedScan:
         log, meter, first_page = ReadLog(), progress.FileMeter(), 0
         notes: Counter[str] = Counter()
         hosts, dropped_lines, started = bytearray(), bytearray(), time.perf_counter()
-        with (
-            write_batches(self.folder, self._pages, SURVIVORS) as stage,
-            self.folder.create(self._ledger) as ledger,
-            self.folder.create(self._urls) as urls,
-            write_batches(self.folder, self._sampled, SAMPLED)
-            if self.sampled_share
-            else nullcontext() as set_aside,
-        ):
+        with contextlib.ExitStack() as files:
+
+            def create(name: str) -> BinaryIO:
+                return files.enter_context(self.marker.create(name))
+
+            stage = files.enter_context(write_batches(create(self._pages), SURVIVORS))
+            ledger, urls = create(self._ledger), create(self._urls)
+            set_aside = None
+            if self.sampled_share:
+                set_aside = files.enter_context(write_batches(create(self._sampled), SAMPLED))
             for pages in read_pages(
                 source, recipe, log, lambda offset: meter.reach(offset, log.inflated_bytes)
             ):
@@ -119,9 +122,11 @@ class StagedScan:
                 urls.write(scanned.url_keys.tobytes())
                 first_page += len(scanned.ledger)
                 notes.update(bad_utf8=pages.bad_bytes, undated=int((pages.times == UNDATED).sum()))
+                if without_url := pages.count_without_url():
+                    notes["no_url"] += without_url
             ledger.write(hosts)
-        if self.has_line_rules:
-            self.folder.write(self._lines, bytes(dropped_lines))
+            if self.has_line_rules:
+                create(self._lines).write(dropped_lines)
         meter.reach(source.weight, log.inflated_bytes)
         self.marker.write(
             {
@@ -174,6 +179,9 @@ def scan_batch(pages: Pages, first_page: int, recipe: Recipe) -> Scanned:
     url_keys["rank"][:, 1] = ranks
     url_keys["rank"][:, 2] = hash_texts(Texts.of(record_ids))[:, 0]
     url_keys["rank"][:, 3] = hash_texts(texts)[:, 0] ^ fates.astype(np.uint64)
+    if len(rows := np.flatnonzero(~pages.are_captures()[read])):
+        url_keys["rank"][rows, 0] = NO_CAPTURE
+        url_keys["rank"][rows, 3] = hash_texts(pages.texts.take(read[rows]))[:, 0]
 
     kept = np.flatnonzero(fates == Fate.KEPT)
     columns = [

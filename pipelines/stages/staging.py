@@ -1,14 +1,15 @@
 """The files that stages leave for one another in the work folder."""
 
 import contextlib
-import dataclasses
 import json
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 import pyarrow as pa
 
+from .. import package
+from ..checksums import ChecksumWriter, checksum_of
 from ..corpus.shards import SCHEMA
 from ..dedup.keys import Rows
 from ..fates import Verdict
@@ -36,9 +37,9 @@ LEDGER = np.dtype(
 
 
 @contextlib.contextmanager
-def write_batches(folder: Folder, name: str, schema: pa.Schema) -> Iterator[Callable[[pa.RecordBatch], None]]:
+def write_batches(file: BinaryIO, schema: pa.Schema) -> Iterator[Callable[[pa.RecordBatch], None]]:
     # Not compressed: that would take more of a build's time than it saves of its bill.
-    with folder.create(name) as file, pa.ipc.new_stream(file, schema) as writer:
+    with pa.ipc.new_stream(file, schema) as writer:
         yield writer.write_batch
 
 
@@ -51,21 +52,34 @@ def read_rows(folder: Folder, name: str, dtype: np.dtype[np.void]) -> Rows:
     return np.frombuffer(folder.read(name), dtype)
 
 
-@dataclasses.dataclass(frozen=True)
 class Marker:
-    """Written after a step's files, with the step's result. It counts only while they are whole."""
+    """Written after a stage's files, with their checksums and the stage's result."""
 
-    folder: Folder
-    name: str
-    # The step's files and their folders, given its result.
-    files: Callable[[Any], Mapping[str, Folder]]
+    def __init__(self, folder: Folder, name: str) -> None:
+        self.folder = folder
+        self.name = name
+        self._checksums: dict[str, int] = {}
+
+    @contextlib.contextmanager
+    def create(self, name: str) -> Iterator[BinaryIO]:
+        """Write one of the files that this marker will vouch for."""
+        with self.folder.create(name) as file:
+            writer = ChecksumWriter(file)
+            yield cast(BinaryIO, writer)
+        self._checksums[name] = writer.checksum
 
     def write(self, result: object) -> None:
-        self.folder.write(self.name, json.dumps({"sizes": self._sizes(result), "result": result}).encode())
+        fields = {"checksums": self._checksums, "result": result}
+        self.folder.write(self.name, json.dumps({**fields, "digest": package.digest(fields)}).encode())
 
     def read(self) -> Any:
+        """Return the result if the marker and all its files are as they were written, or else None."""
         fields = self.folder.read_json(self.name)
-        return fields["result"] if fields and fields["sizes"] == self._sizes(fields["result"]) else None
+        if not isinstance(fields, dict) or fields.pop("digest", None) != package.digest(fields):
+            return None
+        is_sound = all(checksum_of(self.folder, name) == crc for name, crc in fields["checksums"].items())
+        return fields["result"] if is_sound else None
 
-    def _sizes(self, result: object) -> dict[str, int | None]:
-        return {name: folder.size(name) for name, folder in self.files(result).items()}
+    def result(self) -> Any:
+        """Return the result of a stage that this run has already done or checked."""
+        return json.loads(self.folder.read(self.name))["result"]

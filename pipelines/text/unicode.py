@@ -11,7 +11,7 @@ from ..package import asset_lines
 from .kernel import Bytes, helper, inlined, signed
 from .simd import BLOCK, between, copy_ascii_lower, lowest_bit
 
-_LETTERS = "sbdwulciSDL"
+_LETTERS = "sbdwulciSDLa"
 (
     SPACE,
     LINE_BREAK,
@@ -24,6 +24,7 @@ _LETTERS = "sbdwulciSDL"
     PUNKT_SPACE,
     PUNKT_DIGIT,
     PUNKT_LETTER,
+    ASSIGNED,
 ) = (1 << bit for bit in range(len(_LETTERS)))
 _DOTTED_I, _SMALL_I, _DOT_ABOVE, _SIGMA, _FINAL_SIGMA = map(ord, "İi\u0307Σς")
 _PAGE_BITS = 7
@@ -51,7 +52,9 @@ def _load() -> tuple[NDArray[np.uint16], NDArray[np.uint16], NDArray[np.uint16],
 
 _PAGES, _CLASSES, _FLAGS, _LOWER_SHIFTS = _load()
 _ASCII_FLAGS = _FLAGS[_CLASSES[:0x80]]
-_SPACES = [char.encode() for char in map(chr, range(0x3001)) if char.isspace()]
+_LOW_CLASSES = _CLASSES.reshape(-1, 1 << _PAGE_BITS)[_PAGES[: 0x10000 >> _PAGE_BITS]].ravel()
+# No space lies beyond the basic plane.
+_SPACES = [chr(code).encode() for code in np.flatnonzero(_FLAGS[_LOW_CLASSES] & SPACE).tolist()]
 _MAY_BEGIN_SPACE, _MAY_END_SPACE = (np.isin(np.arange(256), [space[i] for space in _SPACES]) for i in (0, -1))
 
 

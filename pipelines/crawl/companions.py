@@ -1,0 +1,39 @@
+"""The files that other tools write beside their data, and that hold no pages."""
+
+import re
+from collections.abc import Callable
+
+from ..notices import name_some
+from .source import Source
+
+_NAMES = (
+    # Spark, Hadoop and Databricks
+    r"_SUCCESS|_(started|committed)_\w+|_(common_)?metadata|.*_\$folder\$",
+    # A published data set
+    r"(readme|licen[cs]e|notice|citation|changelog)([-_.][\w.-]+)?\.(md|rst|txt|cff)",
+    r"readme|licen[cs]e|notice|dataset_infos?\.json",
+    # Checksums, and the indexes of archives
+    r".*\.(crc|md5|sha1|sha256|cdxj?(\.gz)?)|(md5|sha1|sha256)sums(\.txt)?",
+    # File managers
+    r"thumbs\.db|desktop\.ini",
+)
+_COMPANION = re.compile("|".join(_NAMES), re.IGNORECASE)
+# The attempts of tasks that did not finish, and what macOS adds to a zip file.
+_COMPANION_FOLDERS = {"_temporary", "__MACOSX"}
+
+
+def without_companions(sources: list[Source], tell: Callable[[str], None]) -> list[Source]:
+    """Leave out the companions, unless there is nothing else. Then reading one says what is wrong."""
+    data: list[Source] = []
+    companions: list[Source] = []
+    for source in sources:
+        (companions if _is_companion(source) else data).append(source)
+    if not data:
+        return sources
+    if companions:
+        tell(f"Left out what holds no pages: {name_some([source.location for source in companions])}.")
+    return data
+
+
+def _is_companion(source: Source) -> bool:
+    return bool(_COMPANION.fullmatch(source.name) or _COMPANION_FOLDERS & set(source.location.split("/")))

@@ -1,0 +1,73 @@
+"""Reads a WACZ file, which is a zip of WARC files and their indexes, as one archive."""
+
+import bisect
+import io
+import itertools
+import re
+import struct
+import zipfile
+from typing import Any, BinaryIO, cast
+
+from ..errors import UsageError
+
+ZIP_MAGIC = b"PK\x03\x04"
+_ARCHIVE = re.compile(r"archive/.+\.warc(\.gz)?")
+# A member's own header ends with the lengths of two more fields, which come before its content.
+_MEMBER_HEADER = struct.Struct("<26xHH")
+
+
+def open_wacz(file: BinaryIO, location: str) -> BinaryIO:
+    """Return the zip's WARC files as one file, in order of their names."""
+    refusal = f"{location} is a zip or WACZ file that cannot be read in place"
+    try:
+        members = sorted(zipfile.ZipFile(file).infolist(), key=lambda member: member.filename)
+        archives = [member for member in members if _ARCHIVE.fullmatch(member.filename)]
+        stretches = [_stretch_of(member, file) for member in archives]
+    except zipfile.BadZipFile, struct.error, ValueError, NotImplementedError:
+        raise UsageError(f"{refusal}: it is cut off or corrupt. Download it again.") from None
+    # The format advises against compressing them again, and one reader needs them all alike.
+    is_stored = all(member.compress_type == zipfile.ZIP_STORED for member in archives)
+    is_encrypted = any(member.flag_bits & 1 for member in archives)
+    endings = {member.filename.rpartition(".")[2] for member in archives}
+    if not is_stored or is_encrypted or len(endings) != 1:
+        raise UsageError(f"{refusal}. Unpack it, and name the files in it.")
+    return cast(BinaryIO, io.BufferedReader(_Joined(file, stretches)))
+
+
+def _stretch_of(member: zipfile.ZipInfo, file: BinaryIO) -> range:
+    file.seek(member.header_offset)
+    name_length, extra_length = _MEMBER_HEADER.unpack(file.read(_MEMBER_HEADER.size))
+    start = member.header_offset + _MEMBER_HEADER.size + name_length + extra_length
+    return range(start, start + member.compress_size)
+
+
+class _Joined(io.RawIOBase):
+    """Some stretches of a file, one after another."""
+
+    def __init__(self, file: BinaryIO, stretches: list[range]) -> None:
+        self.file = file
+        self.stretches = stretches
+        self.ends = list(itertools.accumulate(stretch.stop - stretch.start for stretch in stretches))
+        self.position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        origins = {io.SEEK_SET: 0, io.SEEK_CUR: self.position, io.SEEK_END: self.ends[-1]}
+        self.position = origins[whence] + offset
+        return self.position
+
+    def readinto(self, buffer: Any) -> int:
+        number = bisect.bisect_right(self.ends, self.position)
+        if number == len(self.stretches):
+            return 0
+        remaining = self.ends[number] - self.position
+        self.file.seek(self.stretches[number].stop - remaining)
+        data = self.file.read(min(len(buffer), remaining))
+        memoryview(buffer)[: len(data)] = data
+        self.position += len(data)
+        return len(data)
