@@ -17,7 +17,7 @@ from apache_beam.runners import DataflowRunner
 from crawls import shard_bytes
 from servers import crawl_tree
 
-from c4forge.pipelines import UsageError, build_corpus, package, submit_to_dataflow
+from c4forge.pipelines import UsageError, build_corpus, package, storage, submit_to_dataflow
 from c4forge.pipelines.graph import RunStage
 from c4forge.pipelines.runners import dataflow
 from c4forge.pipelines.runners.dataflow_config import beam_options, read_config
@@ -76,6 +76,61 @@ def test_a_job_that_should_not_start_gets_one_line(run, arguments, cause):
     assert cause in err
 
 
+@pytest.mark.parametrize(("store", "cause"), [("s3", "no AWS credentials"), ("hdfs", "no Hadoop client")])
+@pytest.mark.parametrize(
+    ("arguments", "way_out"),
+    [
+        ("CC-MAIN-2019-18 --base-url {}", "c4forge mirror"),
+        ("{}/crawl-data/CC-MAIN-2019-18/wet.paths.gz", "c4forge mirror"),
+        ("{}/wet.paths.gz --base-url gs://mirror", "Copy it to GCS"),
+        ("gs://bucket/a.wet.gz {}/b.wet.gz", "Copy it to GCS"),
+        ("CC-MAIN-2019-18 --set block_domains={}/domains.txt", "Copy it to GCS"),
+        ("CC-MAIN-2019-18 --set allow_urls={}/urls.txt", "Copy it to GCS"),
+        ("CC-MAIN-2019-18 --set decontaminate={}/test.jsonl", "Copy it to GCS"),
+        ("CC-MAIN-2019-18 --output {}/c4", "--output gs://"),
+        ("CC-MAIN-2019-18 --work {}/work", "--work gs://"),
+    ],
+)
+def test_a_store_that_workers_cannot_use_is_refused_unopened(
+    run, monkeypatch, store, cause, arguments, way_out
+):
+    monkeypatch.setattr(storage, "_filesystem", lambda *_: pytest.fail("A store was opened."))
+    arguments = arguments.format(f"{store}://theirs").split()
+    status, _, err = run("build", "-o", "gs://bucket/c4", *arguments, *BUILD[-2:], "--workers=2", *OFFLINE)
+    assert (status, err.count("\n")) == (2, 1)
+    assert f"cannot see {store}://theirs" in err
+    assert cause in err
+    assert way_out in err
+
+
+def test_a_configs_base_url_on_s3_is_refused(tmp_path):
+    config = tmp_path / "job.toml"
+    config.write_text('build.base_url = "s3://commoncrawl/"\nbeam.max_num_workers = 2\n')
+    with pytest.raises(UsageError, match="no AWS credentials"):
+        submit_to_dataflow("CC-MAIN-2019-18", "gs://bucket/c4", config=config, beam_flags=OFFLINE)
+
+
+def test_a_refusal_repeats_no_credential(run):
+    status, _, err = run(*BUILD, *OFFLINE, "--set", "block_domains=s3://key:hidden@bucket/domains.txt")
+    assert status == 2
+    assert "hidden" not in err
+
+
+def test_a_whole_crawl_from_the_web_server_is_pointed_to_gcs(run, tmp_path):
+    listed = tmp_path / "wet.paths"
+    listed.write_text("".join(f"crawl-data/{number}.warc.wet.gz\n" for number in range(501)))
+    status, _, err = run("build", listed, *BUILD[2:], "--workers=2", *OFFLINE)
+    assert status == 0
+    assert "would be refused" in err
+    assert "--base-url gs://" in err
+    assert "s3" not in err.lower()
+
+
+@pytest.mark.parametrize("path", [*CONFIGS, ROOT / "dataflow_configs/metadata.json"], ids=lambda p: p.name)
+def test_no_config_offers_s3(path):
+    assert "s3" not in path.read_text().lower()
+
+
 def test_a_worker_of_another_version_refuses(monkeypatch):
     step = RunStage("scan")
     monkeypatch.setattr(package, "code_digest", lambda: "other")
@@ -98,8 +153,10 @@ def test_the_staged_package_runs_the_submitted_graph_alone(
     # A dry run stages no list, so have it stage as a real run does.
     stage_lists = dataflow._stage_lists
     monkeypatch.setattr(
-        dataflow, "_stage_lists", lambda inputs, settings, _, tell: stage_lists(inputs, settings, False, tell)
+        dataflow, "_stage_lists", lambda inputs, settings, _: stage_lists(inputs, settings, is_dry_run=False)
     )
+    # S3 on loopback stands in for GCS. Unlike Dataflow's workers, this test's worker has its credentials.
+    monkeypatch.delitem(dataflow._OUT_OF_REACH, "s3")
     tree = crawl_tree(sorted(sample.iterdir()))
     bucket.put(tree)
     (tmp_path / "wet.paths.gz").write_bytes(tree[max(tree)])

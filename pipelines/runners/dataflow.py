@@ -10,17 +10,29 @@ from typing import Any
 
 from .. import package
 from ..corpus.manifest import Manifest
-from ..crawl.inputs import Inputs, PathLike, Paths, check_web_sample
+from ..crawl.inputs import MAX_WEB_FILES, Inputs, PathLike, Paths, check_web_sample
 from ..crawl.lists import WEB_SERVER, base_of, is_crawl_id, is_list
 from ..errors import BuildError, UsageError, as_build_errors, find_tagged
 from ..job import Settings
 from ..named.pins import named_files
+from ..recipe import YOUR_FILE, Recipe
 from ..recipe_files import RecipeLike, load_recipe
 from ..stages.launch import Launch
-from ..storage import scheme_of
+from ..storage import STORES, absolute, check_url, folder_at, scheme_of
 from .dataflow_config import beam_options, read_config
 from .quiet import quiet_beam
 from .wheel import write_own_wheel
+
+# Why a worker cannot use a location, by the location's scheme. A local path has none.
+_OUT_OF_REACH = {
+    "": "it is on this machine",
+    "s3": "they have no AWS credentials",
+    "hdfs": "they have no Hadoop client",
+}
+_COPY_THE_CRAWL = (
+    "Copy the crawl to GCS with `c4forge mirror INPUT --output gs://BUCKET/cc`, "
+    "and build with --base-url gs://BUCKET/cc."
+)
 
 
 @dataclasses.dataclass
@@ -65,8 +77,10 @@ def submit_to_dataflow(
     chosen = Inputs.of(
         inputs, **loaded.build | {name: value for name, value in given.items() if value is not None}
     )
-    settings = Settings.of(output, work, load_recipe(recipe), False, keep_work, keep_rejected)
-    _refuse_local_paths(chosen, settings)
+    rules = load_recipe(recipe)
+    # This comes first because making the settings reads the recipe's lists, wherever they are.
+    _refuse_unreachable_locations(chosen, rules, output, work)
+    settings = Settings.of(output, work, rules, False, keep_work, keep_rejected)
     with quiet_beam(), tempfile.TemporaryDirectory() as scratch, as_build_errors(settings.work):
         import apache_beam as beam
         from apache_beam.options.pipeline_options import SetupOptions
@@ -77,7 +91,9 @@ def submit_to_dataflow(
             raise UsageError("Dataflow needs c4forge's `gcp` extra.")
         options = beam_options([*loaded.beam_flags, *beam_flags])
         values = options.get_all_options()
-        chosen = _stage_lists(chosen, settings, bool(values["dry_run"]), tell)
+        is_dry_run = bool(values["dry_run"])
+        _check_web_sample(chosen, is_dry_run, tell)
+        chosen = _stage_lists(chosen, settings, is_dry_run)
         if not values["sdk_container_image"]:
             setup = options.view_as(SetupOptions)
             setup.extra_packages = [*(setup.extra_packages or []), str(write_own_wheel(Path(scratch)))]
@@ -95,37 +111,82 @@ def submit_to_dataflow(
     return DataflowJob(result, settings, pipeline.runner.proto_pipeline.ByteSize(), url)
 
 
-def _refuse_local_paths(inputs: Inputs, settings: Settings) -> None:
-    files = [argument for argument in inputs.arguments if not is_crawl_id(argument) and not is_list(argument)]
-    bases = (
-        [inputs.base_url] if inputs.base_url else [base_of(os.path.abspath(a)) for a in _local_lists(inputs)]
-    )
-    lists = [location for locations in named_files(settings.recipe).values() for location in locations]
-    for location in (*files, *bases, *lists, settings.output.location, settings.work.location):
-        if not scheme_of(location):
-            raise UsageError(f"Dataflow's workers cannot see {location}. Put it on GCS or S3.")
+def _refuse_unreachable_locations(
+    inputs: Inputs, recipe: Recipe, output: PathLike, work: PathLike | None
+) -> None:
+    """Raises a `UsageError` if a worker could not read or write one of the job's locations."""
+    for base_url in _base_urls(inputs):
+        _refuse_unreachable(base_url, _COPY_THE_CRAWL)
+    for location in _locations_to_read(inputs, recipe):
+        _refuse_unreachable(location, "Copy it to GCS, and name the copy.")
+    _refuse_unreachable(folder_at(output).location, "Use --output gs://BUCKET/FOLDER.")
+    if work:
+        _refuse_unreachable(folder_at(work).location, "Use --work gs://BUCKET/FOLDER.")
+
+
+def _refuse_unreachable(location: str, way_out: str) -> None:
+    scheme = scheme_of(location)
+    if scheme not in _OUT_OF_REACH:
+        return
+    if scheme:
+        # The message repeats the location, so it must hold no credential.
+        check_url(location, STORES)
+    raise UsageError(f"Dataflow's workers cannot see {location}: {_OUT_OF_REACH[scheme]}. {way_out}")
+
+
+def _base_urls(inputs: Inputs) -> list[str]:
+    """Returns the folders below which the listed files lie."""
+    if inputs.base_url:
+        return [inputs.base_url]
+    return [base_of(absolute(argument)) for argument in inputs.arguments if is_list(argument)]
+
+
+def _locations_to_read(inputs: Inputs, recipe: Recipe) -> list[str]:
+    """Returns the inputs and the recipe's lists that a worker opens where they are."""
+    staged = _local_lists(inputs)
+    locations = [name for name in inputs.arguments if not is_crawl_id(name) and name not in staged]
+    for files in named_files(recipe).values():
+        locations += [file for file in files if file != YOUR_FILE]
+    return locations
 
 
 def _local_lists(inputs: Inputs) -> list[str]:
     return [argument for argument in inputs.arguments if is_list(argument) and not scheme_of(argument)]
 
 
-def _stage_lists(inputs: Inputs, settings: Settings, is_dry_run: bool, tell: Callable[[str], None]) -> Inputs:
-    """Copies lists from this machine to the work folder, where a worker reads them."""
-    local = _local_lists(inputs)
-    seen_here = local if is_dry_run else [a for a in inputs.arguments if is_list(a) or is_crawl_id(a)]
-    if seen_here and (local or (inputs.base_url or WEB_SERVER) == WEB_SERVER):
-        sources = dataclasses.replace(inputs, arguments=tuple(seen_here)).list_files()
-        try:
-            check_web_sample(sources)
-        except UsageError as error:
-            if not is_dry_run:
-                raise
-            tell(f"This job would be refused: {error}")
-    staged = {}
-    for path in local:
+def _check_web_sample(inputs: Inputs, is_dry_run: bool, tell: Callable[[str], None]) -> None:
+    """Refuses a job that would take more than a sample from Common Crawl's web server.
+
+    A dry run reads only the lists on this machine, and warns instead.
+    """
+    local_lists = _local_lists(inputs)
+    all_lists = [argument for argument in inputs.arguments if is_list(argument) or is_crawl_id(argument)]
+    lists = local_lists if is_dry_run else all_lists
+    uses_mirror = inputs.base_url not in (None, WEB_SERVER)
+    # A local list is read even with a mirror, so that a damaged one is refused before it is staged.
+    if not lists or (uses_mirror and not local_lists):
+        return
+    sources = dataclasses.replace(inputs, arguments=tuple(lists)).list_files()
+    try:
+        check_web_sample(sources)
+    except UsageError:
+        # The usual advice includes Common Crawl's S3 bucket, which these workers cannot read.
+        refusal = (
+            f"Common Crawl's web server is for samples of up to {MAX_WEB_FILES} files, and this job has "
+            f"{len(sources):,}. {_COPY_THE_CRAWL} For a sample, add --max-files."
+        )
+        if not is_dry_run:
+            raise UsageError(refusal) from None
+        tell(f"This job would be refused: {refusal}")
+
+
+def _stage_lists(inputs: Inputs, settings: Settings, is_dry_run: bool) -> Inputs:
+    """Copies lists from this machine to the work folder, and returns inputs that name the copies."""
+    copies = {}
+    for path in _local_lists(inputs):
         name = f"lists/{package.digest(os.path.abspath(path))}-{os.path.basename(path)}"
         if not is_dry_run:
             settings.staging.write(name, Path(path).expanduser().read_bytes())
-        staged[path] = f"{settings.staging}/{name}"
-    return dataclasses.replace(inputs, arguments=tuple(staged.get(a, a) for a in inputs.arguments))
+        copies[path] = f"{settings.staging}/{name}"
+    arguments = tuple(copies.get(argument, argument) for argument in inputs.arguments)
+    return dataclasses.replace(inputs, arguments=arguments)
