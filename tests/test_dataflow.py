@@ -24,6 +24,7 @@ from c4forge.pipelines.runners.dataflow_config import beam_options, read_config
 
 ROOT = Path(__file__).parent.parent
 CONFIGS = sorted(ROOT.glob("dataflow_configs/*.toml"))
+CRAWL_CONFIG = ROOT / "dataflow_configs/crawl.toml"
 OFFLINE = [
     "--project=some-project",
     "--region=us-central1",
@@ -35,7 +36,7 @@ BUILD = ["build", "CC-MAIN-2019-18", "-o", "gs://bucket/c4", "--runner", "datafl
 
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda path: path.stem)
 def test_each_config_is_valid_capped_and_translated(config):
-    options = beam_options([*read_config(config).beam_flags, *OFFLINE])
+    options = beam_options(OFFLINE, defaults=read_config(config).beam_flags)
     assert PipelineOptionsValidator(options, DataflowRunner()).validate() == []
     job = submit_to_dataflow("CC-MAIN-2019-18", "gs://bucket/c4", config=config, beam_flags=OFFLINE)
     described = json.loads(job.result.job.json())
@@ -46,6 +47,30 @@ def test_each_config_is_valid_capped_and_translated(config):
     assert os.environ["AWS_SECRET_ACCESS_KEY"] not in json.dumps(described) + str(
         job.result.job.proto_pipeline
     )
+
+
+def test_a_lower_cap_is_accepted_with_the_crawl_config(run):
+    status, out, _ = run(*BUILD, "--config", CRAWL_CONFIG, "--workers", "20", *OFFLINE)
+    assert status == 0
+    assert "The graph is valid" in out
+
+
+@pytest.mark.parametrize(
+    ("flags", "start", "cap"),
+    [
+        ([], 100, 100),
+        (["--max_num_workers=20"], 20, 20),
+        (["--max_num_workers", "20"], 20, 20),
+        (["--max_num_workers=20", "--num_workers=5"], 5, 20),
+        (["--max_num_workers=150"], 100, 150),
+    ],
+)
+def test_a_lower_cap_lowers_the_configs_starting_number(flags, start, cap):
+    job = submit_to_dataflow(
+        "CC-MAIN-2019-18", "gs://bucket/c4", config=CRAWL_CONFIG, beam_flags=[*flags, *OFFLINE]
+    )
+    options = job.result.job.options.get_all_options()
+    assert (options["num_workers"], options["max_num_workers"]) == (start, cap)
 
 
 def test_the_graph_of_a_whole_crawl_is_small(data):
@@ -63,6 +88,9 @@ def test_the_graph_of_a_whole_crawl_is_small(data):
         ([*BUILD, "--workers=2", *OFFLINE, "--temp_location", "gs://bucket"], "needs --temp_location"),
         ([*BUILD, "--workers=2", *OFFLINE, "--staging_location=/tmp"], "needs --staging_location"),
         ([*BUILD, *OFFLINE], "needs --max_num_workers"),
+        ([*BUILD, *OFFLINE, "--workers=0"], "at least one worker"),
+        ([*BUILD, *OFFLINE, "--workers=20", "--num_workers=30"], "start with 30 workers, but its cap is 20"),
+        ([*BUILD, *OFFLINE, "--config", CRAWL_CONFIG, "--num_workers=101"], "its cap is 100"),
         ([*BUILD, *OFFLINE, "--max-file", "10"], "has an option --max-file"),
         ([*BUILD, *OFFLINE, "CC-MAIN-2020-05"], "belongs to no option"),
         ([*BUILD, *OFFLINE, "--s3_secret_access_key=x"], "credential"),

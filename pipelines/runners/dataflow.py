@@ -89,7 +89,7 @@ def submit_to_dataflow(
 
         if not importlib.util.find_spec("google.auth"):
             raise UsageError("Dataflow needs c4forge's `gcp` extra.")
-        options = beam_options([*loaded.beam_flags, *beam_flags])
+        options = beam_options(beam_flags, defaults=loaded.beam_flags)
         values = options.get_all_options()
         is_dry_run = bool(values["dry_run"])
         _check_web_sample(chosen, is_dry_run, tell)

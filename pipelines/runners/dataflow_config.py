@@ -40,10 +40,34 @@ def read_config(path: PathLike | None) -> Config:
     return Config(build, flags)
 
 
-def beam_options(flags: Sequence[str]) -> Any:
-    """Later flags win over earlier ones."""
+def beam_options(flags: Sequence[str], defaults: Sequence[str] = ()) -> Any:
+    """Returns Beam's options. Flags win over a config's `defaults`, and later flags over earlier ones."""
     from apache_beam.options.pipeline_options import PipelineOptions
 
+    _check_names(defaults)
+    _check_names(flags)
+    merged = [*defaults, *flags]
+    asked = _parse(flags)
+    cap = asked["max_num_workers"]
+    start = _parse(merged)["num_workers"]
+    # A starting number that the user gave as a flag is never changed.
+    if cap and start and start > cap and asked["num_workers"] is None:
+        merged.append(f"--num_workers={cap}")
+    _check_values(_parse(merged))
+    return PipelineOptions([*merged, "--runner=DataflowRunner"])
+
+
+def _parse(flags: Sequence[str]) -> dict[str, Any]:
+    """Returns the value of each of Beam's options, and contacts nothing."""
+    from apache_beam.options.pipeline_options import PipelineOptions
+
+    try:
+        return dict(PipelineOptions(list(flags)).get_all_options())
+    except SystemExit:
+        raise UsageError("Beam refused the value of an option, as it says above.") from None
+
+
+def _check_names(flags: Sequence[str]) -> None:
     for before, flag in itertools.pairwise(["", *flags]):
         if not flag.startswith("--") and (not before.startswith("--") or "=" in before):
             raise UsageError(f"{flag} belongs to no option. Name all inputs together, before the flags.")
@@ -52,20 +76,26 @@ def beam_options(flags: Sequence[str]) -> Any:
     # Beam would ignore a mistyped flag, and that may be the one that limits the job.
     if unknown := sorted(set(names) - _beams_flags()):
         raise UsageError(f"Neither c4forge nor Beam has an option --{unknown[0]}.")
-    options = PipelineOptions([*flags, "--runner=DataflowRunner"])
-    try:
-        values = options.get_all_options()
-    except SystemExit:
-        raise UsageError("Beam refused the value of an option, as it says above.") from None
+
+
+def _check_values(values: dict[str, Any]) -> None:
     # With no well-formed location, Beam would look for credentials and create a bucket, even in a dry run.
     for name in ("temp_location", "staging_location"):
         if (name == "temp_location" or values[name]) and not _GCS_FOLDER.fullmatch(values[name] or ""):
             raise UsageError(f"Dataflow needs --{name}=gs://BUCKET/FOLDER, not {values[name]!r}.")
+    start = values["num_workers"]
+    cap = values["max_num_workers"]
+    if cap is not None and cap < 1:
+        raise UsageError(f"There must be at least one worker, not {cap}.")
+    if cap and start and start > cap:
+        raise UsageError(
+            f"The job would start with {start} workers, but its cap is {cap}. "
+            "Lower --num_workers, or raise the cap with --workers."
+        )
     for name in ("project", "region", "max_num_workers"):
         # A template's launch sets the cap itself.
         if not values[name] and not (name == "max_num_workers" and values["template_location"]):
             raise UsageError(f"Dataflow needs --{name}, as a flag or in the [beam] table of --config.")
-    return options
 
 
 def _beams_flags() -> set[str]:
