@@ -9,15 +9,29 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import apache_beam
 import pytest
+from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.options.pipeline_options_validator import PipelineOptionsValidator
 from apache_beam.runners import DataflowRunner
+from apache_beam.runners.dataflow.dataflow_runner import DataflowPipelineResult
 from crawls import shard_bytes
+from google.api_core.exceptions import TooManyRequests
+from google.cloud.dataflow_v1beta3 import Job, JobMessage
 from servers import crawl_tree
 
-from c4forge.pipelines import UsageError, build_corpus, package, storage, submit_to_dataflow
+from c4forge.pipelines import (
+    BuildError,
+    Manifest,
+    UsageError,
+    build_corpus,
+    package,
+    storage,
+    submit_to_dataflow,
+)
 from c4forge.pipelines.graph import RunStage
 from c4forge.pipelines.runners import dataflow
 from c4forge.pipelines.runners.dataflow_config import beam_options, read_config
@@ -25,6 +39,7 @@ from c4forge.pipelines.runners.dataflow_config import beam_options, read_config
 ROOT = Path(__file__).parent.parent
 CONFIGS = sorted(ROOT.glob("dataflow_configs/*.toml"))
 CRAWL_CONFIG = ROOT / "dataflow_configs/crawl.toml"
+FINISHED_CORPUS = ROOT / "tests/released/corpus"
 OFFLINE = [
     "--project=some-project",
     "--region=us-central1",
@@ -157,6 +172,111 @@ def test_a_whole_crawl_from_the_web_server_is_pointed_to_gcs(run, tmp_path):
 @pytest.mark.parametrize("path", [*CONFIGS, ROOT / "dataflow_configs/metadata.json"], ids=lambda p: p.name)
 def test_no_config_offers_s3(path):
     assert "s3" not in path.read_text().lower()
+
+
+class FakeService:
+    """Stands in for Beam's client of the Dataflow API, and for the clock.
+
+    Each answer is a state, or an error to raise. The last one repeats.
+    """
+
+    def __init__(self, states, logs=([],)):
+        self.states = list(states)
+        self.logs = list(logs)
+        self.seconds = 0
+
+    def monotonic(self):
+        return self.seconds
+
+    def sleep(self, seconds):
+        self.seconds += seconds
+
+    def get_job(self, job_id):
+        return Job(id=job_id, current_state=f"JOB_STATE_{self._next(self.states)}")
+
+    def list_messages(self, job_id, page_token, minimum_importance):
+        """Gives one message a page."""
+        if not page_token:
+            self.unread = list(self._next(self.logs))
+        page = [JobMessage(message_text=self.unread.pop(0))] if self.unread else []
+        return page, "more" if self.unread else ""
+
+    @staticmethod
+    def _next(answers):
+        answer = answers.pop(0) if len(answers) > 1 else answers[0]
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+
+@pytest.fixture
+def job_on(monkeypatch):
+    """Makes a running job, with Beam's own result, that asks a fake service for its state."""
+
+    def job_on(service, tell=lambda _: None):
+        monkeypatch.setattr(dataflow, "time", service)
+        runner = SimpleNamespace(dataflow_client=service)
+        result = DataflowPipelineResult(Job(id="1"), runner, PipelineOptions([]))
+        settings = SimpleNamespace(output=FINISHED_CORPUS)
+        return dataflow.DataflowJob(result, service, settings, graph_bytes=0, url="CONSOLE", tell=tell)
+
+    return job_on
+
+
+@pytest.mark.parametrize("error", [ConnectionResetError("reset"), TooManyRequests("quota")], ids=repr)
+def test_waiting_outlasts_dropped_polls(job_on, error):
+    # Each outage is shorter than the limit, and the two together are longer.
+    outage = [error] * (dataflow.PATIENCE_SECONDS // dataflow.POLL_SECONDS - 1)
+    service = FakeService(["QUEUED", *outage, "RUNNING", *outage, "DONE"])
+    news = []
+    assert job_on(service, news.append).wait() == Manifest.read(FINISHED_CORPUS)
+    assert len(news) == 2
+
+
+def test_giving_up_says_that_the_job_may_still_run(job_on):
+    service = FakeService(["RUNNING", ConnectionResetError("reset")])
+    with pytest.raises(BuildError, match=r"reset.*may still be running.*CONSOLE") as caught:
+        job_on(service).wait()
+    assert "fail" not in str(caught.value)
+    assert service.seconds >= dataflow.PATIENCE_SECONDS
+
+
+TAGGED = f"Traceback:\n  File x\nUsageError: {UsageError('No access.').tagged()} [while running 'Scan']\n"
+
+
+@pytest.mark.parametrize(
+    ("logs", "status", "cause"),
+    [
+        ([["Workflow failed.", TAGGED, "A work item was attempted 4 times."]], 2, "No access."),
+        ([[], ConnectionResetError(), [TAGGED]], 2, "No access."),
+        ([["Traceback:\n  File x\nKeyError: 1\n"]], 1, "KeyError: 1"),
+        ([["Startup of the pool\nran out of quota."]], 1, "Startup of the pool ran out of quota."),
+        ([ConnectionResetError()], 1, "Dataflow gave no cause."),
+    ],
+)
+def test_a_failed_job_gives_its_cause(job_on, logs, status, cause):
+    with pytest.raises(BuildError) as caught:
+        job_on(FakeService([ConnectionResetError(), "FAILED"], logs)).wait()
+    assert str(caught.value) == f"The Dataflow job failed: {cause} See CONSOLE"
+    assert caught.value.status == status
+
+
+def test_a_cancelled_job_is_not_called_failed(job_on):
+    with pytest.raises(BuildError, match=r"^The Dataflow job was cancelled\."):
+        job_on(FakeService(["RUNNING", "CANCELLING", "CANCELLED"])).wait()
+
+
+def test_a_finished_job_is_reported_even_if_its_manifest_is_out_of_reach(job_on, monkeypatch):
+    monkeypatch.setattr(Manifest, "read", Mock(side_effect=ConnectionResetError("reset")))
+    with pytest.raises(BuildError, match=r"^The Dataflow job built .*cannot read its manifest: reset"):
+        job_on(FakeService(["DONE"])).wait()
+
+
+def test_a_dry_run_has_nothing_to_wait_for(monkeypatch):
+    monkeypatch.setattr(storage, "_filesystem", lambda *_: pytest.fail("A store was opened."))
+    job = submit_to_dataflow("CC-MAIN-2019-18", "gs://bucket/c4", config=CRAWL_CONFIG, beam_flags=OFFLINE)
+    with pytest.raises(UsageError, match="No job was started"):
+        job.wait()
 
 
 def test_a_worker_of_another_version_refuses(monkeypatch):

@@ -1,9 +1,11 @@
 """A build on Google Cloud Dataflow. The job lists its own files and commits its own manifest."""
 
+import contextlib
 import dataclasses
 import importlib.util
 import os
 import tempfile
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -34,25 +36,102 @@ _COPY_THE_CRAWL = (
     "and build with --base-url gs://BUCKET/cc."
 )
 
+POLL_SECONDS = 10
+# Waiting gives up when no poll has been answered for this long.
+PATIENCE_SECONDS = 30 * 60
+# Dataflow publishes the cause of a failure about 30 seconds after the failure itself.
+_POLLS_FOR_A_CAUSE = 6
+
 
 @dataclasses.dataclass
 class DataflowJob:
-    """`result` is Beam's. There is no `url` after a dry run, or if a template was written."""
+    """A submitted build. There is no `url` after a dry run, or if a template was written."""
 
+    # Beam's result, and Beam's client of the Dataflow API. A dry run has no client.
     result: Any
+    client: Any
     settings: Settings
     graph_bytes: int
     url: str | None
+    tell: Callable[[str], None] = lambda _: None
 
     def wait(self) -> Manifest:
-        """The job goes on if this process ends first."""
+        """Waits for the job to end, and returns its manifest. The job goes on if this process ends first."""
+        if not self.url:
+            raise UsageError("No job was started, so there is nothing to wait for.")
+        with quiet_beam():
+            state = self._wait_for_final_state()
+            if state == "FAILED":
+                cause = self._find_cause()
+                raise type(cause)(f"The Dataflow job failed: {cause} See {self.url}")
+        if state != "DONE":
+            raise BuildError(
+                f"The Dataflow job was {state.lower()}. Submit it again to resume. See {self.url}"
+            )
         try:
-            with quiet_beam():
-                self.result.wait_until_finish()
-        except Exception as error:
-            cause = find_tagged(str(error)) or BuildError(str(error).strip().splitlines()[-1])
-            raise type(cause)(f"The Dataflow job failed: {cause} See {self.url}") from error
-        return Manifest.read(self.settings.output)
+            return Manifest.read(self.settings.output)
+        except OSError as error:
+            raise BuildError(
+                f"The Dataflow job built {self.settings.output}, "
+                f"but this machine cannot read its manifest: {_one_line(error)}"
+            ) from error
+
+    def _wait_for_final_state(self) -> str:
+        # Beam's `wait_until_finish` polls in a thread, which dies of any error that is not retried.
+        from apache_beam.runners.runner import PipelineState
+
+        while not PipelineState.is_terminal(state := self._poll()):
+            time.sleep(POLL_SECONDS)
+        return state
+
+    def _poll(self) -> str:
+        """Returns the job's state, asking again for as long as `PATIENCE_SECONDS` allows."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        has_warned = False
+        while True:
+            try:
+                return str(self.result.state)
+            # The network, gRPC and the login each raise their own errors. None of them is about the job.
+            except Exception as error:
+                if time.monotonic() >= deadline:
+                    raise BuildError(
+                        f"Dataflow has given no status for {PATIENCE_SECONDS // 60} minutes "
+                        f"({_one_line(error)}). The job may still be running. "
+                        f"Before you submit it again, check {self.url}"
+                    ) from error
+                if not has_warned:
+                    self.tell(f"Dataflow gave no status ({_one_line(error)}). Still waiting.")
+                    has_warned = True
+            time.sleep(POLL_SECONDS)
+
+    def _find_cause(self) -> BuildError:
+        """Returns the error that best explains why the job failed."""
+        messages: list[str] = []
+        for _ in range(_POLLS_FOR_A_CAUSE):
+            # The failure is certain by now, and must be reported even if its cause cannot be fetched.
+            with contextlib.suppress(Exception):
+                messages = self._error_messages()
+            if tracebacks := [message for message in messages if "Traceback" in message]:
+                last_line = tracebacks[-1].splitlines()[-1]
+                return find_tagged(tracebacks[-1]) or BuildError(_one_line(last_line))
+            time.sleep(POLL_SECONDS)
+        return BuildError(_one_line(messages[-1]) if messages else "Dataflow gave no cause.")
+
+    def _error_messages(self) -> list[str]:
+        """Returns the errors in the job's log, oldest first."""
+        texts = []
+        page_token = None
+        while True:
+            messages, page_token = self.client.list_messages(
+                self.result.job_id(), page_token=page_token, minimum_importance="JOB_MESSAGE_ERROR"
+            )
+            texts += [message.message_text.strip() for message in messages]
+            if not page_token:
+                return texts
+
+
+def _one_line(problem: object) -> str:
+    return " ".join(str(problem).split())[:600]
 
 
 def submit_to_dataflow(
@@ -104,11 +183,19 @@ def submit_to_dataflow(
             )
             result = pipeline.run()
         except Exception as error:
-            raise UsageError(f"The job was not submitted: {' '.join(str(error).split()):.600}") from error
-    is_running = not values["dry_run"] and not values["template_location"]
-    place = f"{values['region']}/{result.job_id()}?project={values['project']}" if is_running else None
-    url = place and f"https://console.cloud.google.com/dataflow/jobs/{place}"
-    return DataflowJob(result, settings, pipeline.runner.proto_pipeline.ByteSize(), url)
+            raise UsageError(f"The job was not submitted: {_one_line(error)}") from error
+    url = None
+    if not is_dry_run and not values["template_location"]:
+        place = f"{values['region']}/{result.job_id()}?project={values['project']}"
+        url = f"https://console.cloud.google.com/dataflow/jobs/{place}"
+    return DataflowJob(
+        result=result,
+        client=None if is_dry_run else pipeline.runner.dataflow_client,
+        settings=settings,
+        graph_bytes=pipeline.runner.proto_pipeline.ByteSize(),
+        url=url,
+        tell=tell,
+    )
 
 
 def _refuse_unreachable_locations(
