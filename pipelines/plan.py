@@ -1,28 +1,40 @@
-"""Foresees a build's sizes, time and cost from a few of its files."""
+"""Projects a build's sizes, time and cost from a few of its files."""
 
 import dataclasses
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .crawl.inputs import Inputs, PathLike, Paths, look_up
+from .crawl.source import Source
+from .dedup.keys import TEXT_KEY
 from .errors import UsageError, as_build_errors
-from .job import MAX_SHARDS
+from .job import MAX_SHARDS, PARTITION_BYTES, URL_KEY_SHARE, list_key_bytes, text_key_share
 from .package import ASSETS
+from .recipe import Recipe
 from .recipe_files import RecipeLike, load_recipe, read_toml
-from .runners.local import count_cores
+from .runners.local import PARTITIONS_PER_WORKER, count_cores
 from .runners.memory import COPIES
+from .stages import stages_of
 from .stages.rehearsal import rehearse, warm_up
 
 SAMPLED_FILES = 3
 # Among small files, more are taken until they hold this much, since a few pages tell little.
 SAMPLED_BYTES = 50 * 10**6
+MAX_SAMPLED_FILES = 300
+# Unless told otherwise, a cluster has a core for each file, up to this many.
+DEFAULT_CLUSTER_CORES = 400
 # Requests to an object store, as counted on S3 in the tests. Each 16 MiB read is one more.
 WRITES_A_FILE, READS_A_FILE, WRITES_A_SHARD, READS_A_SHARD = 6, 25, 6, 13
+STAGED_OBJECTS_A_FILE, STAGED_OBJECTS_A_SHARD = 6, 3
+OBJECTS_A_LISTING = 1000
+HOURS_A_MONTH = 730
 
 
 @dataclasses.dataclass(frozen=True)
-class Plan:
+class Workload:
+    """What the sampled files took and gave, scaled to all files."""
+
     files: int
     sampled_files: int
     input_bytes: int
@@ -33,16 +45,34 @@ class Plan:
     staging_bytes: int
     shuffle_bytes: int
     cpu_hours: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan(Workload):
+    """A workload on a runner. Its `cpu_hours` include the time to pack and unpack the shuffled elements."""
+
     runner: str
     workers: int
     cores: int
     wall_hours: float
+    # An upper bound.
+    shuffle_elements: int
+    # The clean-up deletes each with one request.
+    staged_objects: int
+    # What a real build may take or cost beyond these figures.
+    left_out: list[str]
     # For a local build.
     driver_bytes: int | None = None
-    # For a cluster.
+    # For a cluster. The clean-up is part of `wall_hours`.
+    cleanup_hours: float | None = None
     quota: dict[str, int] | None = None
     dollars: dict[str, float] | None = None
     prices_date: str | None = None
+
+
+class Requests(NamedTuple):
+    writes: int
+    reads: int
 
 
 def plan_build(
@@ -58,86 +88,199 @@ def plan_build(
     prices: PathLike | None = None,
 ) -> Plan:
     """Builds a few files in a temporary folder, and scales what that took to all of them."""
-    loaded, price = load_recipe(recipe), _read_prices(prices)
+    rules = load_recipe(recipe)
+    price = read_prices(prices)
     if workers is not None and workers < 1:
         raise UsageError(f"There must be at least one worker, not {workers}.")
     with as_build_errors("the temporary folder"):
         sources = look_up(Inputs.of(inputs, base_url, max_files, sample, source).list_files())
-        mean = max(1, sum(source.weight for source in sources) / len(sources))
-        count = min(len(sources), max(SAMPLED_FILES, min(300, math.ceil(SAMPLED_BYTES / mean))))
-        warm_up(loaded.changed({"allow_urls": [], "allow_domains": []}))
-        trial = rehearse([sources[(2 * i + 1) * len(sources) // (2 * count)] for i in range(count)], loaded)
-    read = sum(file.bytes for file in trial.manifest.inputs)
-    size = sum(read / count if source.size is None else source.size for source in sources)
-    scale, is_local = size / read, runner == "local"
-    workers = workers or (
-        count_cores() if is_local else math.ceil(min(len(sources), 400) / price["worker_vcpus"])
-    )
-    cores = workers if is_local else int(workers * price["worker_vcpus"])
-    cpu_hours = trial.cpu_seconds * scale / 3600
-    # One file is scanned by one core.
-    hours = cpu_hours / min(cores, len(sources))
-    plan = Plan(
+        workload = _measure(sources, rules)
+        if runner == "local":
+            return _plan_here(workload, rules, workers, price)
+        return plan_on_cluster(workload, rules, runner, workers, price)
+
+
+def _choose_sample(sources: list[Source]) -> list[Source]:
+    """Returns a few files that are spread evenly over the list."""
+    mean_bytes = max(1, sum(source.weight for source in sources) / len(sources))
+    wanted = min(MAX_SAMPLED_FILES, math.ceil(SAMPLED_BYTES / mean_bytes))
+    count = min(len(sources), max(SAMPLED_FILES, wanted))
+    return [sources[(2 * i + 1) * len(sources) // (2 * count)] for i in range(count)]
+
+
+def _measure(sources: list[Source], recipe: Recipe) -> Workload:
+    sample = _choose_sample(sources)
+    warm_up(recipe.changed({"allow_urls": [], "allow_domains": []}))
+    trial = rehearse(sample, recipe)
+    sampled_bytes = sum(file.bytes for file in trial.manifest.inputs)
+    mean_bytes = sampled_bytes / len(sample)
+    input_bytes = sum(mean_bytes if source.size is None else source.size for source in sources)
+    scale = input_bytes / sampled_bytes
+    return Workload(
         files=len(sources),
-        sampled_files=count,
-        input_bytes=round(size),
+        sampled_files=len(sample),
+        input_bytes=round(input_bytes),
         inflated_bytes=round(scale * sum(file.inflated_bytes for file in trial.manifest.inputs)),
         pages=round(scale * trial.manifest.pages_in),
         documents=round(scale * trial.manifest.pages_out),
         output_bytes=round(scale * sum(shard.bytes for shard in trial.manifest.shards)),
         staging_bytes=round(scale * trial.staging_bytes),
         shuffle_bytes=round(scale * trial.shuffle_bytes),
-        cpu_hours=cpu_hours,
+        cpu_hours=scale * trial.cpu_seconds / 3600,
+    )
+
+
+def _plan_here(workload: Workload, recipe: Recipe, workers: int | None, price: dict[str, Any]) -> Plan:
+    workers = workers or count_cores()
+    # One file is scanned by one core.
+    busy_cores = min(workers, workload.files)
+    elements = count_shuffle_elements(workload, recipe, PARTITIONS_PER_WORKER * busy_cores)
+    workload = _with_element_time(workload, elements, price)
+    return Plan(
+        **dataclasses.asdict(workload),
+        runner="local",
+        workers=workers,
+        cores=workers,
+        wall_hours=workload.cpu_hours / busy_cores,
+        shuffle_elements=elements,
+        staged_objects=count_staged_objects(workload.files, recipe),
+        left_out=["The time of downloads, and of deleting the staged objects."],
+        driver_bytes=COPIES * workload.shuffle_bytes,
+    )
+
+
+def plan_on_cluster(
+    workload: Workload, recipe: Recipe, runner: str, workers: int | None, price: dict[str, Any]
+) -> Plan:
+    """Projects the time and cost of a workload on workers that are all paid for from start to end."""
+    workers = workers or math.ceil(min(workload.files, DEFAULT_CLUSTER_CORES) / price["worker_vcpus"])
+    cores = max(1, int(workers * price["worker_vcpus"]))
+    min_partitions = 4 * workers if runner == "dataflow" else 2 * int(price["worker_vcpus"])
+    elements = count_shuffle_elements(workload, recipe, max(1, min_partitions))
+    workload = _with_element_time(workload, elements, price)
+    staged_objects = count_staged_objects(workload.files, recipe)
+
+    busy_cores = min(cores, workload.files) * price["busy_share"]
+    # One worker deletes all staged objects, so more workers do not shorten this.
+    cleanup_hours = staged_objects / price["deletes_a_second"] / 3600
+    plan = Plan(
+        **dataclasses.asdict(workload),
         runner=runner,
         workers=workers,
         cores=cores,
-        wall_hours=hours if is_local else hours / price["busy_share"] + price["overhead_minutes"] / 60,
+        wall_hours=workload.cpu_hours / busy_cores + price["overhead_minutes"] / 60 + cleanup_hours,
+        shuffle_elements=elements,
+        staged_objects=staged_objects,
+        left_out=_left_out_on_cluster(runner),
+        cleanup_hours=cleanup_hours,
+        quota={
+            "vcpus": cores,
+            "memory_gb": round(workers * price["worker_memory_gb"]),
+            "disk_gb": round(workers * price["worker_disk_gb"]),
+            "addresses": workers,
+        },
+        prices_date=str(price["date"]),
     )
-    return (
-        dataclasses.replace(plan, driver_bytes=COPIES * plan.shuffle_bytes)
-        if is_local
-        else _priced(plan, price)
-    )
+    return dataclasses.replace(plan, dollars=_count_dollars(plan, price))
 
 
-def count_requests(files: int, input_bytes: int, staging_bytes: int) -> tuple[int, int]:
-    """Writes and reads of an object store. Staged pages are read twice, and uploaded in parts of 10 MiB."""
+def _left_out_on_cluster(runner: str) -> list[str]:
+    left_out = [
+        "Autoscaling and its delay. Every worker is taken to run, and be paid for, from start to end.",
+        "The runner's own CPU time and bytes, which grow with the number of shuffled elements.",
+        "The time of downloads and uploads, and of requests that a store throttles.",
+        "Transfer between regions or clouds, and the storage of a mirror.",
+    ]
+    if runner == "dataflow":
+        left_out.append("The delayed start of a FlexRS job, of up to six hours.")
+    return left_out
+
+
+def count_shuffle_elements(workload: Workload, recipe: Recipe, min_partitions: int) -> int:
+    """Returns an upper bound on the number of elements in all of a build's shuffles.
+
+    In each round of dedup, a file sends one element to each partition for which it has a key, and gets at
+    most one back. So a large build's count is files times partitions, which a sample cannot be scaled to.
+    """
+    url_key_bytes = workload.input_bytes * URL_KEY_SHARE
+    text_key_bytes = workload.input_bytes * text_key_share(recipe)
+    url_partitions = max(
+        min_partitions, math.ceil((url_key_bytes + list_key_bytes(recipe)) / PARTITION_BYTES)
+    )
+    text_partitions = max(min_partitions, math.ceil(text_key_bytes / PARTITION_BYTES))
+    index_parts = math.ceil(url_key_bytes / 4 / PARTITION_BYTES)
+
+    # An element holds at least one key, so small files reach only some of the partitions.
+    url_elements = min(workload.files * url_partitions, workload.pages)
+    text_elements = min(workload.files * text_partitions, workload.shuffle_bytes // TEXT_KEY.itemsize)
+    text_rounds = (recipe.dedup != "none") + bool(recipe.near_duplicates)
+    keys_and_answers = 2 * (url_elements + text_rounds * text_elements)
+    index_elements = min(workload.files, MAX_SHARDS) * index_parts + index_parts
+    # A file's task is one more element in each shuffle.
+    tasks = workload.files * len(stages_of(recipe))
+    return keys_and_answers + index_elements + tasks
+
+
+def _with_element_time(workload: Workload, elements: int, price: dict[str, Any]) -> Workload:
+    """Adds the CPU time that elements take. The sample has too few partitions to show it."""
+    hours = elements * price["element_microseconds"] / 1e6 / 3600
+    return dataclasses.replace(workload, cpu_hours=workload.cpu_hours + hours)
+
+
+def count_staged_objects(files: int, recipe: Recipe) -> int:
+    """Returns the number of objects that a build leaves in its work folder for the clean-up."""
+    objects_a_file = STAGED_OBJECTS_A_FILE
+    if recipe.near_duplicates:
+        objects_a_file += 2
+    if recipe.line_rules:
+        objects_a_file += 1
+    return objects_a_file * files + STAGED_OBJECTS_A_SHARD * min(files, MAX_SHARDS)
+
+
+def count_requests(files: int, input_bytes: int, staging_bytes: int) -> Requests:
+    """Counts the requests to an object store, apart from those of the clean-up.
+
+    Staged pages are read twice, and uploaded in parts of 10 MiB.
+    """
     shards = min(files, MAX_SHARDS)
     writes = WRITES_A_FILE * files + WRITES_A_SHARD * shards + staging_bytes // (10 * 2**20)
     reads = READS_A_FILE * files + READS_A_SHARD * shards + (input_bytes + 2 * staging_bytes) // 2**24
-    return writes, reads
+    return Requests(writes, reads)
 
 
-def _priced(plan: Plan, price: dict[str, Any]) -> Plan:
-    memory, disk = plan.workers * price["worker_memory_gb"], plan.workers * price["worker_disk_gb"]
-    compute = plan.wall_hours * (plan.cores * price["vcpu_hour"] + memory * price["memory_gb_hour"])
-    writes, reads = count_requests(plan.files, plan.input_bytes, plan.staging_bytes)
+def _count_dollars(plan: Plan, price: dict[str, Any]) -> dict[str, float]:
+    memory_gb = plan.workers * price["worker_memory_gb"]
+    disk_gb = plan.workers * price["worker_disk_gb"]
+    compute = plan.wall_hours * (plan.cores * price["vcpu_hour"] + memory_gb * price["memory_gb_hour"])
+    staging_an_hour = plan.staging_bytes / 1e9 * price["storage_gb_month"] / HOURS_A_MONTH
+    requests = count_requests(plan.files, plan.input_bytes, plan.staging_bytes)
+    # A listing is billed as a write.
+    listings = math.ceil(plan.staged_objects / OBJECTS_A_LISTING)
+    writes = requests.writes + listings
     dollars = {
         "compute": compute,
-        "disks": plan.wall_hours * disk * price["disk_gb_hour"],
+        "disks": plan.wall_hours * disk_gb * price["disk_gb_hour"],
         "shuffle": plan.shuffle_bytes / 1e9 * price["shuffle_gb"] if plan.runner == "dataflow" else 0,
-        "staging": plan.staging_bytes / 1e9 * price["storage_gb_month"] * plan.wall_hours / 730,
-        "requests": (writes * price["thousand_writes"] + reads * price["thousand_reads"]) / 1000,
+        "staging": staging_an_hour * plan.wall_hours,
+        "soft_deleted_staging": staging_an_hour * 24 * price["soft_delete_days"],
+        "requests": (writes * price["thousand_writes"] + requests.reads * price["thousand_reads"]) / 1000,
+        "deletes": plan.staged_objects * price["thousand_deletes"] / 1000,
     }
     dollars["total"] = sum(dollars.values())
     if plan.runner == "dataflow":
         dollars["total_with_flexrs"] = dollars["total"] - compute * (1 - price["flexrs_share"])
     dollars["corpus_a_month"] = plan.output_bytes / 1e9 * price["storage_gb_month"]
-    quota = {
-        "vcpus": plan.cores,
-        "memory_gb": round(memory),
-        "disk_gb": round(disk),
-        "addresses": plan.workers,
-    }
-    return dataclasses.replace(plan, quota=quota, dollars=dollars, prices_date=str(price["date"]))
+    return dollars
 
 
-def _read_prices(path: PathLike | None) -> dict[str, Any]:
-    shipped, own = read_toml(ASSETS / "prices.toml"), read_toml(Path(path)) if path else {}
+def read_prices(path: PathLike | None = None) -> dict[str, Any]:
+    """Returns the shipped prices and assumptions, with those of a user's file in their place."""
+    shipped = read_toml(ASSETS / "prices.toml")
+    own = read_toml(Path(path)) if path else {}
     for name, value in own.items():
         if name not in shipped:
             raise UsageError(f"{path}: there is no price {name!r}. See {ASSETS / 'prices.toml'}.")
-        least = 0.01 if name in ("busy_share", "worker_vcpus") else 0
+        least = 0.01 if name in ("busy_share", "worker_vcpus", "deletes_a_second") else 0
         if name != "date" and not (type(value) in (int, float) and least <= value < math.inf):
             raise UsageError(f"{path}: {name} must be a number of {least} or more, not {value!r}.")
     return shipped | own

@@ -7,33 +7,41 @@ from .terminal import say
 
 
 def print_plan(plan: Plan) -> None:
-    def size(count: int) -> str:
-        unit, name = next((pair for pair in ((1e12, "TB"), (1e9, "GB")) if count >= pair[0]), (1e6, "MB"))
-        return f"{count / unit:,.1f} {name}"
-
-    wall_time = datetime.timedelta(seconds=round(plan.wall_hours * 3600))
+    inflated = _size(plan.inflated_bytes)
     rows = {
-        "Input": f"{plan.files:,} files, {size(plan.input_bytes)} ({size(plan.inflated_bytes)} inflated)",
+        "Input": f"{plan.files:,} files, {_size(plan.input_bytes)} ({inflated} inflated)",
         "Pages": f"{plan.pages:,}",
         "Documents": f"{plan.documents:,}",
-        "Output": size(plan.output_bytes),
-        "Staging": size(plan.staging_bytes),
-        "Shuffle": size(plan.shuffle_bytes),
+        "Output": _size(plan.output_bytes),
+        "Staging": f"{_size(plan.staging_bytes)} in {plan.staged_objects:,} objects",
+        "Shuffle": f"{_size(plan.shuffle_bytes)} in up to {plan.shuffle_elements:,} elements",
         "CPU-hours": f"{plan.cpu_hours:,.3f}",
-        "Wall time": f"{wall_time} with {plan.workers:,} workers ({plan.cores:,} cores)",
+        "Wall time": f"{_duration(plan.wall_hours)} with {plan.workers:,} workers ({plan.cores:,} cores)",
     }
+    if plan.cleanup_hours is not None:
+        rows["  of it clean-up"] = f"{_duration(plan.cleanup_hours)} for {plan.staged_objects:,} deletes"
     if plan.driver_bytes is not None:
-        rows["Keys in memory"] = f"up to {size(plan.driver_bytes)}"
+        rows["Keys in memory"] = f"up to {_size(plan.driver_bytes)}"
         rows["Quota and dollars"] = "none on this machine; add --runner spark or dataflow"
     if plan.quota and plan.dollars:
-        rows["Quota"] = (
-            "{vcpus:,} vCPUs, {memory_gb:,} GB RAM, {disk_gb:,} GB disk, {addresses:,} IPs".format(
-                **plan.quota
-            )
-        )
-        rows["Dollars"] = f"at the prices of {plan.prices_date}, without transfer between clouds"
+        quota = "{vcpus:,} vCPUs, {memory_gb:,} GB RAM, {disk_gb:,} GB disk, {addresses:,} IPs"
+        rows["Quota"] = quota.format(**plan.quota)
+        rows["Projected dollars"] = f"at the prices of {plan.prices_date}"
         rows |= {f"  {name.replace('_', ' ')}": f"${cost:,.2f}" for name, cost in plan.dollars.items()}
     say(f"A projection from {plan.sampled_files:,} files, at this machine's speed.", "")
-    say(*(f"{label:<20} {value}" for label, value in rows.items()))
+    say(*(f"{label:<23} {value}" for label, value in rows.items()))
+    say("", "Left out:", *(f"  {item}" for item in plan.left_out))
     if plan.sampled_files < plan.files:
         say("", "More files share more text, so dedup will leave somewhat fewer documents and bytes.")
+
+
+def _size(count: int) -> str:
+    if count >= 1e12:
+        return f"{count / 1e12:,.1f} TB"
+    if count >= 1e9:
+        return f"{count / 1e9:,.1f} GB"
+    return f"{count / 1e6:,.1f} MB"
+
+
+def _duration(hours: float) -> str:
+    return str(datetime.timedelta(seconds=round(hours * 3600)))
