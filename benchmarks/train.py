@@ -1,21 +1,23 @@
 """Times a training step beside transformers' T5, at the same size, batch and precision, and the loader.
 
-Both models take the same optimizer, so the ratio is that of the models. Their steps alternate, and the
-median counts. On a GPU, run it with --compile, and again with --attention flex.
+Both models start from the same weights and take the same optimizer, so the ratio is that of the models.
+Their steps alternate, and the median counts. With --compile, each is timed both eager and compiled.
 """
 
 import argparse
+import copy
+import dataclasses
 import statistics
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import torch
 import transformers
+from torch import Tensor
 
-from c4forge.model.config import SHAPES, Settings
+from c4forge.model.config import ATTENTION_KERNELS, SHAPES, Settings
 from c4forge.model.corpus import Corpus
 from c4forge.model.corruption import Spans
 from c4forge.model.data import Position, Streams, Text
@@ -24,58 +26,116 @@ from c4forge.model.objectives import Objective
 from c4forge.model.optimizers import OPTIMIZERS
 from c4forge.model.ranks import Ranks
 from c4forge.model.t5 import T5, training_flops
-from c4forge.model.trainer import Trainer
+from c4forge.model.trainer import Trainer, uses_bf16
 from c4forge.model.weights import export_model, find_vocabulary
 
+# These rounds compile kernels and fill the allocator's cache, and are not counted.
+WARMUP_ROUNDS = 3
 
-def peer_step(
-    folder: str, settings: Settings, device: torch.device, bf16: bool, compiled: bool
-) -> Callable[..., Any]:
+
+@dataclasses.dataclass
+class Candidate:
+    """One way to take a training step, and what was measured of it."""
+
+    attention: str
+    # Takes the step's number, the inputs and the targets, and returns the loss.
+    step: Callable[[int, Tensor, Tensor], float]
+    seconds: list[float] = dataclasses.field(default_factory=list)
+    losses: list[float] = dataclasses.field(default_factory=list)
+
+    @property
+    def median_seconds(self) -> float:
+        return statistics.median(self.seconds[WARMUP_ROUNDS:])
+
+
+def our_candidate(model: T5, settings: Settings, device: torch.device) -> Candidate:
+    trainer = Trainer(copy.deepcopy(model), settings, Ranks(0, 1, device))
+
+    def step(number: int, inputs: Tensor, targets: Tensor) -> float:
+        loss, _ = trainer.step(number, [(inputs, targets)])
+        return loss
+
+    return Candidate(trainer.attention_kernel, step)
+
+
+def their_candidate(folder: str, settings: Settings, device: torch.device) -> Candidate:
     model = transformers.T5ForConditionalGeneration.from_pretrained(folder, dropout_rate=settings.dropout)
-    optimizer = OPTIMIZERS[settings.optimizer](dict(model.to(device).train().named_parameters()), settings)
-    forward = torch.compile(model) if compiled else model
+    model.to(device).train()
+    optimizer = OPTIMIZERS[settings.optimizer](dict(model.named_parameters()), settings)
+    forward = torch.compile(model) if settings.compile else model
+    bf16 = uses_bf16(settings, device)
 
-    def step(number: int, parts: list[tuple[torch.Tensor, torch.Tensor]]) -> None:
-        ((inputs, targets),) = parts
+    def step(number: int, inputs: Tensor, targets: Tensor) -> float:
         with torch.autocast(device.type, torch.bfloat16, enabled=bf16):
             loss = forward(input_ids=inputs.to(device), labels=targets.to(device), use_cache=False).loss
         loss.backward()
         optimizer.step(number, optimizer.gradient_norm().item())
+        return loss.item()
 
-    return step
+    return Candidate(model.config._attn_implementation, step)
+
+
+def make_candidates(settings: Settings, device: torch.device) -> dict[str, Candidate]:
+    model = T5(SHAPES["1.0"][settings.size], settings.dropout)
+    eager = dataclasses.replace(settings, compile=False)
+    candidates = {}
+    with tempfile.TemporaryDirectory() as folder:
+        export_model(model, find_vocabulary(settings.vocab), Path(folder))
+        candidates["transformers"] = their_candidate(folder, eager, device)
+        if settings.compile:
+            candidates["transformers, compiled"] = their_candidate(folder, settings, device)
+    # FlexAttention trains only when it is compiled.
+    if settings.attention != "flex" or not settings.compile:
+        candidates["c4forge"] = our_candidate(model, eager, device)
+    if settings.compile:
+        candidates["c4forge, compiled"] = our_candidate(model, settings, device)
+    return candidates
 
 
 def time_models(settings: Settings, rounds: int) -> None:
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    spans, vocabulary = Spans.filling(settings.input_length, 0.15, 3), find_vocabulary(settings.vocab)
-    model = T5(SHAPES["1.0"][settings.size], settings.dropout)
-    with tempfile.TemporaryDirectory() as folder:
-        export_model(model, vocabulary, Path(folder))
-        trainer = Trainer(model, settings, Ranks(0, 1, device))
-        steps = {
-            "c4forge": trainer.step,
-            "transformers": peer_step(folder, settings, device, trainer.bf16, False),
-        }
-        if settings.compile:
-            steps["transformers, compiled"] = peer_step(folder, settings, device, trainer.bf16, True)
-    lengths = spans.input_length, spans.target_length
-    inputs, targets = (torch.randint(2, 32_000, (settings.batch_size, length)) for length in lengths)
-    seconds: dict[str, list[float]] = {name: [] for name in steps}
-    for number in range(1, rounds + 3):
-        for name, step in steps.items():
+    spans = Spans.filling(settings.input_length, settings.noise_rate, settings.mean_span)
+    candidates = make_candidates(settings, device)
+    for number in range(1, WARMUP_ROUNDS + rounds + 1):
+        inputs = torch.randint(2, 32_000, (settings.batch_size, spans.input_length))
+        targets = torch.randint(2, 32_000, (settings.batch_size, spans.target_length))
+        for candidate in candidates.values():
             started = time.perf_counter()
-            step(number, [(inputs, targets)])
+            candidate.losses.append(candidate.step(number, inputs, targets))
             if device.type == "cuda":
                 torch.cuda.synchronize()
-            seconds[name].append(time.perf_counter() - started)
-    peak = peak_flops(device, torch.bfloat16 if trainer.bf16 else torch.float32)
-    flops, medians = settings.batch_size * training_flops(model.shape, *lengths), {}
-    print(f"{settings.size}, batch {settings.batch_size}, dropout {settings.dropout}, on {device.type}\n")
-    print("| | Tokens/s | MFU | c4forge's ratio |\n|---|--:|--:|--:|")
-    for name, times in seconds.items():
-        median = medians[name] = statistics.median(times[2:])
-        rate = settings.batch_size * sum(lengths) / median
-        print(f"| {name} | {rate:,.0f} | {flops / median / peak:.0%} | {median / medians['c4forge']:.2f} |")
+            candidate.seconds.append(time.perf_counter() - started)
+    print_table(candidates, settings, spans, device)
+
+
+def print_table(
+    candidates: dict[str, Candidate], settings: Settings, spans: Spans, device: torch.device
+) -> None:
+    dtype = torch.bfloat16 if uses_bf16(settings, device) else torch.float32
+    peak = peak_flops(device, dtype)
+    shape = SHAPES["1.0"][settings.size]
+    flops = settings.batch_size * training_flops(shape, spans.input_length, spans.target_length)
+    tokens = settings.batch_size * (spans.input_length + spans.target_length)
+    baseline = candidates["transformers"].median_seconds
+
+    hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
+    print(f"{settings.size}, batch {settings.batch_size}, dropout {settings.dropout}, {settings.optimizer}")
+    print(f"{hardware}, {dtype}, torch {torch.__version__}, transformers {transformers.__version__}\n")
+    print("| | Attention | Step, ms | Tokens/s | MFU | Ratio | First step, s | Last loss |")
+    print("|---|---|--:|--:|--:|--:|--:|--:|")
+    for name, candidate in candidates.items():
+        seconds = candidate.median_seconds
+        cells = [
+            name,
+            candidate.attention,
+            f"{1000 * seconds:,.0f}",
+            f"{tokens / seconds:,.0f}",
+            f"{flops / seconds / peak:.1%}",
+            f"{baseline / seconds:.2f}",
+            f"{candidate.seconds[0]:.0f}",
+            f"{candidate.losses[-1]:.3f}",
+        ]
+        print(f"| {' | '.join(cells)} |")
 
 
 def time_loader(corpus: str, vocab: str) -> None:
@@ -98,7 +158,9 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, default=4)
     parser.add_argument("--dropout", type=float, default=0.0)
     parser.add_argument("--compile", action="store_true")
-    parser.add_argument("--attention", default="sdpa")
+    parser.add_argument("--attention", choices=ATTENTION_KERNELS, default=Settings.attention)
+    parser.add_argument("--optimizer", choices=OPTIMIZERS, default=Settings.optimizer)
+    parser.add_argument("--vocab", default=Settings.vocab, help="T5's vocabulary, as a file or a model")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--corpus", help="also time the loader on this corpus")
     args = vars(parser.parse_args())

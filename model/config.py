@@ -57,6 +57,7 @@ SHAPES = {
 
 
 ARCHITECTURES = ("encoder-decoder", "shared", "decoder-only", "prefix-lm")
+ATTENTION_KERNELS = ("sdpa", "fused", "flex")
 OBJECTIVES = (
     *("spans", "iid", "drop", "bert", "mass", "mass-fragment", "deshuffle", "prefix-lm", "lm"),
     *("bart", "bart-mask", "bart-delete", "bart-infill", "bart-permute", "bart-rotate"),
@@ -102,8 +103,8 @@ class Settings:
     dropout: float = _setting(0.0, "the rate of dropout")
     seed: int = _setting(0, "decides the weights, the order of the data and the masks")
     accumulation: int = _setting(1, "parts into which each rank divides a step's batch", free=True)
-    precision: str = _setting("auto", "auto is bf16 on a GPU", "auto", "bf16", "fp32", free=True)
-    attention: str = _setting("sdpa", "the GPU's attention kernel", "sdpa", "flex", free=True)
+    precision: str = _setting("auto", "auto is bf16 on a GPU that has it", "auto", "bf16", "fp32", free=True)
+    attention: str = _setting("sdpa", "the GPU's attention kernel", *ATTENTION_KERNELS, free=True)
     compile: bool = _setting(False, "use torch.compile", free=True)
     fsdp: bool = _setting(False, "under torchrun, shard the model instead of copying it", free=True)
     checkpoint_activations: bool = _setting(False, "recompute each layer to save memory", free=True)

@@ -14,36 +14,52 @@ _TILE_SCORES = 2**19
 
 
 class Bias(NamedTuple):
-    """What is added to the scores: as a full tensor, or for FlexAttention by head and offset."""
+    """What is added to the scores, in the form that the attention kernel takes."""
 
+    # For SDPA: the positions and all masks.
     dense_BHLK: Tensor | None = None
+    # For FlexAttention: the positions and the causal mask, by head and offset.
     by_offset: Tensor | None = None
+    # For the fused kernel: the positions and the causal mask, with the padding apart.
+    shared_HLK: Tensor | None = None
+    is_real_BK: Tensor | None = None
 
-    @staticmethod
-    def of(
-        by_offset: Tensor | None, queries: int, is_real_BK: Tensor | None, prefix: int = 0, flex: bool = False
-    ) -> "Bias":
-        """`by_offset` runs from the first key as the last query sees it, to the last as the first does.
 
-        With it, a query sees no later key but those of the prefix.
-        """
-        dense = None
-        if by_offset is not None:
-            keys, device = by_offset.shape[1] - queries + 1, by_offset.device
-            if not prefix:
-                by_offset = by_offset.masked_fill(
-                    torch.arange(keys + queries - 1, device=device) >= keys, -math.inf
-                )
-            if flex and is_real_BK is None and prefix in (0, keys):
-                return Bias(by_offset=by_offset.contiguous())
-            dense = by_offset.unfold(1, keys, 1).flip(1)[None].contiguous()
-            if 0 < prefix < keys:
-                places = torch.arange(keys, device=device)
-                dense = dense.masked_fill((places > places[:, None]) & (places >= prefix), -math.inf)
-        if is_real_BK is not None:
-            padding = torch.where(is_real_BK, 0.0, -1e30)[:, None, None]
-            dense = padding if dense is None else dense + padding
-        return Bias(dense)
+def memory_bias(is_real_BK: Tensor | None) -> Bias:
+    """Return the bias of cross-attention, which only hides the input's padding."""
+    if is_real_BK is None:
+        return Bias()
+    return Bias(dense_BHLK=torch.where(is_real_BK, 0.0, -math.inf)[:, None, None])
+
+
+def position_bias(
+    by_offset: Tensor, queries: int, is_real_BK: Tensor | None, prefix: int, kernel: str
+) -> Bias:
+    """Return the bias of self-attention, with which a query sees no later key but those of the prefix.
+
+    `by_offset` runs from the first key as the last query sees it, to the last key as the first one does.
+    """
+    keys = by_offset.shape[1] - queries + 1
+    device = by_offset.device
+    if not prefix:
+        is_ahead = torch.arange(by_offset.shape[1], device=device) >= keys
+        by_offset = by_offset.masked_fill(is_ahead, -math.inf)
+    if kernel == "flex" and is_real_BK is None and prefix in (0, keys):
+        return Bias(by_offset=by_offset.contiguous())
+
+    key_K = torch.arange(keys, device=device)
+    query_L1 = key_K[keys - queries :, None]
+    bias_HLK = by_offset.unfold(1, keys, 1).flip(1).contiguous()
+    if 0 < prefix < keys:
+        bias_HLK = bias_HLK.masked_fill((key_K > query_L1) & (key_K >= prefix), -math.inf)
+    if kernel == "fused":
+        return Bias(shared_HLK=bias_HLK, is_real_BK=is_real_BK)
+    if is_real_BK is None:
+        return Bias(dense_BHLK=bias_HLK[None])
+
+    # Padding sees itself. At the front of a causal row it would else see nothing, and have no softmax.
+    is_seen_B1LK = is_real_BK[:, None, None] | (key_K == query_L1)
+    return Bias(dense_BHLK=bias_HLK + torch.where(is_seen_B1LK, 0.0, -math.inf))
 
 
 def attend(q_BHLE: Tensor, k_BHKE: Tensor, v_BHKE: Tensor, bias: Bias, dropout: float) -> Tensor:
@@ -102,8 +118,11 @@ class _TiledAttention(torch.autograd.Function):
 
 
 def mean_loss(logits_NV: Tensor, targets_N: Tensor) -> Tensor:
-    """Cross-entropy over the targets that are no padding. It overwrites the logits."""
-    return cast(Tensor, _LossInPlace.apply(logits_NV, targets_N))
+    """Cross-entropy over the targets that are no padding. It may overwrite the logits."""
+    if torch.compiler.is_compiling():
+        # The compiler fuses this form into one pass each way, with no copy of the logits in fp32.
+        return functional.cross_entropy(logits_NV.float(), targets_N, ignore_index=PAD)
+    return cast(Tensor, _LossInPlace.apply(logits_NV.float(), targets_N))
 
 
 class _LossInPlace(torch.autograd.Function):

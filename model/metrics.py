@@ -3,6 +3,7 @@
 import contextlib
 import json
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -49,6 +50,8 @@ class Recorder:
         (folder / ".draft").write_text("".join(f"{json.dumps(row)}\n" for row in kept))
         (folder / ".draft").replace(folder / FILE)
         self.events = SummaryWriter(str(folder / "tensorboard"), purge_step=step + 1)
+        # tqdm's own lock is a semaphore, which Python reports as leaked when a rank exits abruptly.
+        tqdm.set_lock(threading.RLock())
         self.bar = tqdm(total=steps, initial=max(step, 0), unit="step", disable=None, dynamic_ncols=True)
 
     def record(self, step: int, values: dict[str, float]) -> None:

@@ -66,6 +66,9 @@ def join_ranks() -> Iterator[Ranks]:
     count, on_gpu = int(os.environ.get("WORLD_SIZE", 1)), torch.cuda.is_available()
     device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))) if on_gpu else torch.device("cpu")
     if on_gpu:
+        gpus = torch.cuda.device_count()
+        if device.index >= gpus:
+            raise UsageError(f"Each rank needs a GPU of its own. Lower --nproc-per-node to {gpus}.")
         torch.cuda.set_device(device)
     if count > 1:
         dist.init_process_group("nccl" if on_gpu else "gloo")

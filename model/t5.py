@@ -14,7 +14,7 @@ from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from .config import Shape
-from .kernels import Bias, attend, mean_loss
+from .kernels import Bias, attend, mean_loss, memory_bias, position_bias
 from .vocab import PAD
 
 # One decoder layer's keys and values of the tokens so far, or nothing before the first.
@@ -37,6 +37,10 @@ class Attention(nn.Module):
         self.o = _linear(inner, shape.width)
 
     def forward(self, x_BLD: Tensor, memory_BKD: Tensor | None, bias: Bias, cache: Cache | None) -> Tensor:
+        dropout = self.dropout if self.training else 0.0
+        if bias.shared_HLK is not None:
+            return self._forward_fused(x_BLD, bias.shared_HLK, bias.is_real_BK, dropout)
+
         def by_head(y: Tensor) -> Tensor:
             return torch.unflatten(y, -1, (self.heads, -1)).transpose(1, 2)
 
@@ -52,8 +56,20 @@ class Attention(nn.Module):
             k_BHKE, v_BHKE = torch.cat([cache[0], k_BHKE], 2), torch.cat([cache[1], v_BHKE], 2)
         if cache is not None:
             cache[:] = k_BHKE, v_BHKE
-        mixed_BHLE = attend(q_BHLE, k_BHKE, v_BHKE, bias, self.dropout if self.training else 0.0)
+        mixed_BHLE = attend(q_BHLE, k_BHKE, v_BHKE, bias, dropout)
         return cast(Tensor, self.o(mixed_BHLE.transpose(1, 2).flatten(2)))
+
+    def _forward_fused(
+        self, x_BLD: Tensor, bias_HLL: Tensor, is_real_BL: Tensor | None, dropout: float
+    ) -> Tensor:
+        """Run self-attention with one product for the queries, keys and values, and the fused kernel."""
+        # Triton comes only with PyTorch's builds for a GPU.
+        from .fused_attention import attend_fused
+
+        weights = torch.cat([self.q.weight, self.k.weight, self.v.weight])
+        qkv_BL3HE = functional.linear(x_BLD, weights).unflatten(-1, (3, self.heads, -1))
+        mixed_BLHE = attend_fused(qkv_BL3HE, bias_HLL, is_real_BL, dropout)
+        return cast(Tensor, self.o(mixed_BLHE.flatten(2)))
 
 
 class FeedForward(nn.Module):
@@ -99,11 +115,11 @@ class Layer(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def forward(
-        self, x: Tensor, bias: Bias, memory: Tensor | None, memory_bias: Bias, cache: Cache | None
+        self, x: Tensor, bias: Bias, memory: Tensor | None, cross_bias: Bias, cache: Cache | None
     ) -> Tensor:
         x = x + self.dropout(self.attention(self.attention_norm(x), None, bias, cache))
         if self.cross and self.cross_norm:
-            x = x + self.dropout(self.cross(self.cross_norm(x), memory, memory_bias, cache))
+            x = x + self.dropout(self.cross(self.cross_norm(x), memory, cross_bias, cache))
         return cast(Tensor, x + self.dropout(self.adapter(self.feed(self.feed_norm(x)))))
 
 
@@ -113,7 +129,8 @@ class Stack(nn.Module):
     def __init__(self, shape: Shape, dropout: float, is_decoder: bool) -> None:
         super().__init__()
         self.shape, self.looks_ahead = shape, not is_decoder or shape.architecture == "prefix-lm"
-        self.checkpoints_activations = self.uses_flex = False
+        self.checkpoints_activations = False
+        self.attention_kernel = "sdpa"
         self.positions = nn.Parameter(torch.randn(shape.buckets, shape.heads) * shape.width**-0.5)
         depth = shape.decoder_layers if is_decoder else shape.encoder_layers
         self.layers = nn.ModuleList(
@@ -145,14 +162,27 @@ class Stack(nn.Module):
         is_real_BK = None
         if is_real_BI is not None and memory_BID is None:
             is_real_BK = functional.pad(is_real_BI, (0, keys - is_real_BI.shape[1]), value=True)
-        bias = Bias.of(self.positions[self.bucket_of(offsets)].T, length, is_real_BK, prefix, self.uses_flex)
-        memory_bias = Bias.of(None, length, is_real_BI)
+        # The other kernels are there for the bias's gradient, and cannot decode.
+        kernel = self.attention_kernel if self.training else "sdpa"
+        by_offset = self.positions[self.bucket_of(offsets)].T
+        bias = position_bias(by_offset, length, is_real_BK, prefix, kernel)
+        cross_bias = Bias() if memory_BID is None else memory_bias(is_real_BI)
+        if memory_BID is not None and torch.is_autocast_enabled("cuda"):
+            # Autocast would convert the memory again for each layer's keys and values.
+            memory_BID = memory_BID.to(torch.get_autocast_dtype("cuda"))
+        recomputes = self.checkpoints_activations and self.training
         x_BLD = self.dropout(x_BLD)
         for number, layer in enumerate(self.layers):
-            arguments = x_BLD, bias, memory_BID, memory_bias, caches[number] if caches else None
-            recomputes = self.checkpoints_activations and self.training
+            arguments = x_BLD, bias, memory_BID, cross_bias, caches[number] if caches else None
             x_BLD = checkpoint(layer, *arguments, use_reentrant=False) if recomputes else layer(*arguments)
         return cast(Tensor, self.dropout(self.norm(x_BLD)))
+
+
+class Loss(nn.Module):
+    """The loss is a module so that it can be compiled by itself, as each layer is."""
+
+    def forward(self, logits_BTV: Tensor, targets_BT: Tensor) -> Tensor:
+        return mean_loss(logits_BTV.flatten(0, 1), targets_BT.flatten())
 
 
 class T5(nn.Module):
@@ -163,6 +193,7 @@ class T5(nn.Module):
         self.encoder = Stack(shape, dropout, False) if shape.has_encoder else None
         self.decoder = Stack(shape, dropout, True)
         self.head = None if shape.is_tied else _linear(shape.width, shape.vocab_size)
+        self.loss = Loss()
         if self.encoder and shape.architecture == "shared":
             for source, layer in zip(self.encoder.layers, self.decoder.layers, strict=True):
                 for part in ("attention_norm", "attention", "feed_norm", "feed"):
@@ -210,7 +241,7 @@ class T5(nn.Module):
     def forward(self, inputs_BI: Tensor, targets_BT: Tensor, is_real_BI: Tensor | None = None) -> Tensor:
         """The mean loss over the targets that are no padding."""
         logits_BTV = self.logits(inputs_BI, targets_BT, is_real_BI)
-        return mean_loss(logits_BTV.flatten(0, 1).float(), targets_BT.flatten())
+        return cast(Tensor, self.loss(logits_BTV, targets_BT))
 
 
 def training_flops(shape: Shape, inputs: int, targets: int) -> int:

@@ -44,13 +44,14 @@ class _Validation:
         """`score` is the mean over the tasks of the mean of each one's metrics."""
         values, means = {"validation_loss": trainer.validate(self.pairs, batch_size)}, []
         for number, data in enumerate(self.tasks):
-            scores = data.score(data.predict([trainer.model.eval()], self.vocabulary))
+            with trainer.evaluating():
+                outputs = data.predict([trainer.model], self.vocabulary)
+            scores = data.score(outputs)
             is_repeated = any(other.task is data.task for other in self.tasks[:number])
             values |= {
                 f"{data.task.name}{f'-{number + 1}' * is_repeated}/{name}": x for name, x in scores.items()
             }
             means.append(statistics.mean(scores.values()))
-        trainer.model.train()
         return values | ({"score": statistics.mean(means)} if means else {})
 
 
@@ -106,6 +107,7 @@ def train(
             for tensors in (trainer.tensors["model"], trainer.optimizer.parameters)
         )
         say(f"{size:,.1f} M parameters{f', of which {learning:,.1f} M learn' * (learning < size)}.")
+        say(f"Device: {trainer.describe()}.")
         if len(shares) > 1:
             names = [*(task.task for task in tasks), "text"]
             listed = (f"{name} {share:.1%}" for name, share in zip(names, shares, strict=False))

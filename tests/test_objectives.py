@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from c4forge.model.config import ARCHITECTURES, OBJECTIVES, SHAPES
 from c4forge.model.data import pad, real_tokens
 from c4forge.model.decoding import generate
+from c4forge.model.kernels import position_bias
 from c4forge.model.objectives import FUNCTIONS, Noise
 from c4forge.model.t5 import T5
 
@@ -184,6 +185,14 @@ def test_padding_and_the_cache_change_nothing(architecture):
         alone = model.logits(pad([one]), pad([answer]))[0]
         assert alone.argmax(-1).tolist() == answer
         torch.testing.assert_close(together[row, : len(answer)], alone, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("prefix", [0, 4, 6])
+def test_every_query_sees_a_key_despite_padding(prefix):
+    """A row of scores that is all masked has no softmax, and a GPU's kernels may give NaN for it."""
+    is_real = torch.tensor([[False, False, False, True, True, True]])
+    bias = position_bias(torch.zeros(2, 11), 6, is_real, prefix, "sdpa")
+    assert (bias.dense_BHLK.amax(-1) == 0).all()
 
 
 def test_one_stack_has_about_half_the_weights():

@@ -23,7 +23,7 @@ from hypothesis import strategies as st
 from servers import on_two_ranks
 
 from c4forge.model import trainer
-from c4forge.model.config import Settings, make_settings
+from c4forge.model.config import SHAPES, Settings, make_settings
 from c4forge.model.corpus import Corpus, by_language
 from c4forge.model.corruption import Spans
 from c4forge.model.data import Position, Streams, Text
@@ -48,6 +48,12 @@ def pretrain(corpus, run, steps, *options):
         corpus.parent / "spiece.model",
     ]
     return [str(part) for part in ("pretrain", corpus, "-o", run, "--steps", steps, *small, *options)]
+
+
+def hide_the_gpu(monkeypatch):
+    """Make this process, and those that it starts, train on the CPU."""
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
 
 
 def losses(run):
@@ -220,12 +226,80 @@ def test_a_stopped_run_resumes_to_the_same_losses(corpus, tmp_path, t5, sent, op
     assert losses(tmp_path / "run")[-1][0] == 32
 
 
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_loader_workers_end_with_a_killed_trainer(corpus, tmp_path):
+    arguments = pretrain(corpus, tmp_path, 10**6, "--loader-workers", 1)
+    with subprocess.Popen([*COMMAND, *arguments]) as process:
+        while not losses(tmp_path):
+            assert process.poll() is None
+            time.sleep(0.05)
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.kill()
+    assert children
+
+    deadline = time.monotonic() + 20
+    while any(map(is_alive, children)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    survivors = [child for child in children if is_alive(child)]
+    for child in survivors:
+        child.kill()
+    assert not survivors
+
+
+def test_a_run_says_where_and_how_it_trains(corpus, tmp_path, t5, monkeypatch):
+    hide_the_gpu(monkeypatch)
+    out = t5(*pretrain(corpus, tmp_path, 1))[1]
+    assert "Device: CPU, fp32, sdpa attention, not compiled." in out.splitlines()
+
+
+@pytest.mark.parametrize(
+    ("capability", "given", "bf16", "attention"),
+    [
+        ((7, 5), {}, False, "sdpa"),
+        ((7, 5), {"precision": "bf16"}, True, "sdpa"),
+        ((8, 0), {}, True, "sdpa"),
+        ((8, 0), {"attention": "fused"}, True, "fused"),
+        ((9, 0), {}, True, "sdpa"),
+        ((9, 0), {"precision": "fp32"}, False, "sdpa"),
+        ((9, 0), {"attention": "sdpa"}, True, "sdpa"),
+    ],
+)
+def test_precision_and_attention_follow_the_gpu(monkeypatch, capability, given, bf16, attention):
+    def is_bf16_supported(including_emulation=True):
+        return including_emulation or capability >= (8, 0)
+
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", is_bf16_supported)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _device: capability)
+    monkeypatch.setattr(trainer, "_can_build_triton_kernels", lambda: True)
+    settings = Settings(**given)
+    gpu = torch.device("cuda")
+    assert trainer.uses_bf16(settings, gpu) == bf16
+    assert trainer.choose_attention(settings, SHAPES["1.0"]["base"], gpu) == attention
+
+
+def test_a_gpu_without_a_c_compiler_takes_sdpa(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.delenv("CC", raising=False)
+    shape = SHAPES["1.0"]["base"]
+    gpu = torch.device("cuda")
+    assert trainer.choose_attention(Settings(precision="bf16"), shape, gpu) == "sdpa"
+    with pytest.raises(UsageError, match="a C compiler"):
+        trainer.choose_attention(Settings(precision="bf16", attention="fused"), shape, gpu)
+
+
 @pytest.mark.parametrize(
     ("optimizer", "sharding"),
     [("adamw", []), ("adafactor", ["--fsdp", "--checkpoint-activations"]), ("adamw", ["--fsdp"])],
 )
-def test_two_ranks_match_one(corpus, tmp_path, t5, optimizer, sharding):
+def test_two_ranks_match_one(corpus, tmp_path, t5, monkeypatch, optimizer, sharding):
     """One rank takes each step's batch from two streams, as two ranks do. Each resumes the other's run."""
+    hide_the_gpu(monkeypatch)
     alone = ["--optimizer", optimizer, "--accumulation", "2", "--loader-workers", "2"]
     one, two = tmp_path / "one", tmp_path / "two"
     t5(*pretrain(corpus, one, 8, *alone, "--save-every", "4"))
@@ -252,6 +326,26 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(corpus
     assert (tmp_path / "checkpoints/step-000000004/model.safetensors").read_bytes() == good
 
 
+def test_a_step_that_does_not_fit_names_the_flags_that_help(corpus, tmp_path, t5, monkeypatch):
+    def ask_too_much(*_):
+        raise torch.OutOfMemoryError
+
+    t5(*pretrain(corpus, tmp_path, 1))
+    monkeypatch.setattr(trainer.Trainer, "loss", ask_too_much)
+    status, _, err = t5(*pretrain(corpus, tmp_path, 2))
+    assert (status, err.count("\n")) == (1, 1)
+    assert "Raise --accumulation" in err
+
+
+def test_a_rank_without_a_gpu_of_its_own_is_refused(corpus, tmp_path, t5, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setenv("LOCAL_RANK", "1")
+    status, _, err = t5(*pretrain(corpus, tmp_path, 1))
+    assert status == 2
+    assert "Lower --nproc-per-node to 1" in err
+
+
 def test_what_cannot_work_gets_one_line(corpus, sample, tmp_path, t5):
     def refusal(*arguments):
         status, _, err = t5(*arguments)
@@ -269,6 +363,7 @@ def test_what_cannot_work_gets_one_line(corpus, sample, tmp_path, t5):
     assert "too few tokens" in refusal(*pretrain(corpus, run, 1, "--noise-rate", 0.9, "--mean-span", 1))
     assert "below 1" in refusal(*pretrain(corpus, run, 1, "--noise-rate", 15))
     assert "multiple of 3" in refusal(*pretrain(corpus, run, 1, "--accumulation", 3))
+    assert "needs a GPU" in refusal(*pretrain(corpus, run, 1, "--attention", "fused", "--precision", "fp32"))
     assert "no SentencePiece" in refusal(*pretrain(corpus, run, 1, "--vocab", corpus / "README.md"))
     assert "holds files and no run" in refusal(*pretrain(corpus, sample, 1))
     assert "no folder" in refusal("generate", tmp_path / "gone", "Hello")

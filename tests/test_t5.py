@@ -1,17 +1,28 @@
 """The model against transformers' T5, with the released weights."""
 
+import copy
 import dataclasses
+import multiprocessing
+import os
+from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 import torch
 import transformers
 from transformers.optimization import Adafactor as TheirAdafactor
 
-from c4forge.model.config import SHAPES, Settings
+from c4forge.model import optimizers
+from c4forge.model.config import ARCHITECTURES, SHAPES, Settings
+from c4forge.model.data import pad
 from c4forge.model.decoding import generate
 from c4forge.model.optimizers import Adafactor, ScaledAdamW
+from c4forge.model.ranks import Ranks
 from c4forge.model.t5 import T5
+from c4forge.model.trainer import Trainer
+from c4forge.model.vocab import PAD
 from c4forge.model.weights import find_vocabulary, load_model, their_name
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 PROMPTS = [
     "The <extra_id_0> walks in <extra_id_1> park",
@@ -107,8 +118,158 @@ def test_flex_attention_gives_the_same_logits():
         torch.randint(2, 128, (2, 40)),
     )
     expected = model.logits(inputs, inputs[:, :9])
-    model.encoder.uses_flex = model.decoder.uses_flex = True
+    model.encoder.attention_kernel = model.decoder.attention_kernel = "flex"
     assert (model.logits(inputs, inputs[:, :9]) - expected).abs().max() <= 1e-4
+
+
+@pytest.fixture(scope="module")
+def with_triton():
+    """Return a function that runs a check on the GPU, or else on the CPU in Triton's interpreter."""
+    pytest.importorskip("triton")
+    if torch.cuda.is_available():
+        # A GPU's kernel multiplies fp32 as TF32.
+        yield lambda check, *arguments: check(*arguments, device="cuda", tolerance=2e-2)
+        return
+    # The interpreter must be chosen before Triton is imported, so it needs a process of its own.
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, spawn, initializer=os.putenv, initargs=("TRITON_INTERPRET", "1")) as pool:
+        yield lambda check, *arguments: pool.submit(check, *arguments, device="cpu", tolerance=1e-5).result()
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_fused_attention_gives_the_same_loss_and_gradients(with_triton, architecture):
+    with_triton(check_fused_against_sdpa, architecture)
+
+
+def test_fused_attention_drops_the_same_weights_forward_and_backward(with_triton):
+    with_triton(check_fused_dropout)
+
+
+def check_fused_against_sdpa(architecture, device, tolerance):
+    torch.manual_seed(0)
+    changes = {"vocab_size": 128, "heads": 2, "encoder_layers": 1, "decoder_layers": 1}
+    shape = dataclasses.replace(SHAPES["1.0"]["tiny"], architecture=architecture, **changes)
+    model = T5(shape).to(device)
+    # The length is no whole number of tiles, and the padding fills more than one tile.
+    inputs = torch.randint(2, 128, (2, 140), device=device)
+    targets = inputs[:, :9].clone()
+    inputs[1, 5:] = PAD
+
+    def compute_with(kernel):
+        for stack in model.stacks:
+            stack.attention_kernel = kernel
+        loss = model(inputs, targets, inputs != PAD)
+        return loss, *torch.autograd.grad(loss, list(model.parameters()))
+
+    for found, expected in zip(compute_with("fused"), compute_with("sdpa"), strict=True):
+        assert (found - expected).norm() <= tolerance * expected.norm()
+
+
+def check_fused_dropout(device, tolerance):
+    from c4forge.model.fused_attention import attend_fused
+
+    torch.manual_seed(0)
+    qkv = torch.randn(2, 64, 3, 2, 64, device=device) / 4
+    # With these values, the output is the weights themselves.
+    qkv[:, :, 2] = torch.eye(64)[:, None]
+    bias = torch.randn(2, 64, 64, device=device)
+    inputs = qkv.requires_grad_(), bias.requires_grad_()
+    found = attend_fused(qkv, bias, None, 0.25).transpose(1, 2)
+    is_kept = found != 0
+    assert is_kept.float().mean().item() == pytest.approx(0.75, abs=0.015)
+    assert len(is_kept.flatten(0, 2).unique(dim=0)) == 2 * 2 * 64
+
+    q, k, v = qkv.permute(2, 0, 3, 1, 4)
+    expected = ((q @ k.mT + bias).softmax(-1) * is_kept / 0.75) @ v
+    d_output = torch.randn_like(found)
+    ours = found, *torch.autograd.grad(found, inputs, d_output)
+    plain = expected, *torch.autograd.grad(expected, inputs, d_output)
+    for one, other in zip(ours, plain, strict=True):
+        assert (one - other).norm() <= tolerance * other.norm()
+
+
+@needs_gpu
+@pytest.mark.parametrize(("length", "width"), [(1, 64), (114, 32), (512, 64), (626, 128)])
+def test_fused_attention_in_bf16_is_close_to_float64(length, width):
+    from c4forge.model.fused_attention import attend_fused
+
+    torch.manual_seed(0)
+    qkv = (torch.randn(5, length, 3, 3, width, device="cuda") / 2).bfloat16().requires_grad_()
+    bias = torch.randn(3, length, length, device="cuda").bfloat16().float().requires_grad_()
+    found = attend_fused(qkv, bias, None, 0.0).transpose(1, 2)
+    q, k, v = qkv.double().permute(2, 0, 3, 1, 4)
+    expected = (q @ k.mT + bias.double()).softmax(-1) @ v
+
+    d_output = torch.randn_like(found)
+    ours = found, *torch.autograd.grad(found, (qkv, bias), d_output)
+    plain = expected, *torch.autograd.grad(expected, (qkv, bias), d_output.double())
+    for one, other in zip(ours, plain, strict=True):
+        # With one key the bias has no gradient, so a relative bound alone would not do.
+        assert (one - other).norm() <= 1e-2 * other.norm() + 1e-4
+
+
+def loss_and_gradients(model, device, inputs, targets, **settings):
+    """Return what a trainer on this device computes for a copy of the model."""
+    trainer = Trainer(copy.deepcopy(model), Settings(**settings), Ranks(0, 1, torch.device(device)))
+    loss = trainer.loss(inputs, targets)
+    loss.backward()
+    return loss.item(), {name: tensor.grad.cpu() for name, tensor in trainer.model.named_parameters()}
+
+
+@needs_gpu
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize(
+    ("attention", "compiled"), [("sdpa", False), ("fused", False), ("fused", True), ("flex", True)]
+)
+def test_a_gpu_in_bf16_gives_the_cpus_loss_and_gradients(architecture, attention, compiled):
+    torch.manual_seed(0)
+    torch.compiler.reset()
+    # ReLU's gradient jumps where rounding changes a sign, so gated GELU allows a tighter bound.
+    model = T5(dataclasses.replace(SHAPES["1.1"]["tiny"], vocab_size=128, architecture=architecture))
+    whole = torch.randint(2, 128, (4, 140))
+    padded = pad([row[:length].numpy() for row, length in zip(whole, (140, 5, 77, 139), strict=True)])
+    for inputs in (whole, padded):
+        targets = inputs[:, :30]
+        expected_loss, expected = loss_and_gradients(model, "cpu", inputs, targets)
+        loss, found = loss_and_gradients(
+            model, "cuda", inputs, targets, attention=attention, compile=compiled
+        )
+        assert loss == pytest.approx(expected_loss, rel=2e-3)
+        for name, gradient in expected.items():
+            assert (found[name] - gradient).norm() <= 0.05 * gradient.norm(), name
+
+
+@needs_gpu
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("beams", [1, 3])
+def test_a_gpu_generates_what_a_cpu_does(architecture, beams):
+    torch.manual_seed(0)
+    model = T5(dataclasses.replace(SHAPES["1.1"]["tiny"], vocab_size=128, architecture=architecture)).eval()
+    prompts = [torch.randint(2, 128, (length,)).numpy() for length in (40, 3, 17)]
+    expected = generate([model], prompts, 12, beams)
+    assert generate([model.cuda()], prompts, 12, beams) == expected
+
+
+@pytest.mark.parametrize("kind", [Adafactor, ScaledAdamW])
+def test_updates_in_groups_match_updates_one_by_one(kind, monkeypatch):
+    """A GPU updates tensors of one shape together, and each must keep its own scale and state."""
+
+    def train():
+        torch.manual_seed(0)
+        shapes = [(128, 130)] * 4 + [(9,)] * 2 + [(5, 3)] * 2
+        weights = {f"layer.{number}": torch.randn(shape) * number for number, shape in enumerate(shapes)}
+        optimizer = kind(weights, Settings(steps=4))
+        for step in range(1, 5):
+            for number, tensor in enumerate(weights.values()):
+                tensor.grad = torch.randn_like(tensor) * step**number
+            optimizer.step(step, optimizer.gradient_norm().item(), frozen=("layer.2",))
+        return len(optimizer.groups), weights | optimizer.state
+
+    singles, expected = train()
+    monkeypatch.setattr(optimizers, "_group_size", lambda _parameter: 3)
+    groups, found = train()
+    assert (singles, groups) == (8, 4)
+    torch.testing.assert_close(found, expected)
 
 
 def test_adafactor_is_t5s():

@@ -1,5 +1,6 @@
 """Fine-tuning, evaluating and comparing, through the command line."""
 
+import functools
 import itertools
 import json
 import os
@@ -9,9 +10,11 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import torch
 from crawls import documents, random_records, record, write_wet
 from safetensors.torch import load_file
 from servers import on_two_ranks
+from test_pretraining import hide_the_gpu
 
 from c4forge.model import trainer
 from c4forge.model.compare import KeepApart
@@ -99,6 +102,25 @@ def test_an_early_best_outlives_later_checkpoints_and_may_be_deleted(start, tmp_
     assert "that of step 5," in t5(*finetune(start, tmp_path, 5, *options))[1]
 
 
+def test_finetuning_trains_the_compiled_layers(start, tmp_path, t5, monkeypatch):
+    """The validation at step 0 must not use up the eight compilations that PyTorch allows."""
+    compiled_calls = []
+
+    def counting_backend(graph, _inputs):
+        def run(*arguments):
+            compiled_calls.append(torch.is_grad_enabled())
+            return graph(*arguments)
+
+        return run
+
+    torch.compiler.reset()
+    monkeypatch.setattr(torch, "compile", functools.partial(torch.compile, backend=counting_backend))
+    assert t5(*finetune(start, tmp_path, 2, "--compile"))[0] == 0
+    # Each of the two steps passes through three layers in each stack.
+    assert compiled_calls.count(True) >= 12
+    assert compiled_calls.count(False) == 0
+
+
 @pytest.mark.parametrize("method", ["adapters", "unfreeze"])
 def test_only_the_chosen_weights_move(start, tmp_path, t5, method):
     run = tmp_path / "run"
@@ -114,7 +136,8 @@ def test_only_the_chosen_weights_move(start, tmp_path, t5, method):
         assert moved == [{name for name in before if ".layers.0." not in name}, set(before)]
 
 
-def test_a_mixture_resumes_to_the_same_losses_also_on_two_ranks(start, corpus, tmp_path, t5):
+def test_a_mixture_resumes_to_the_same_losses_also_on_two_ranks(start, corpus, tmp_path, t5, monkeypatch):
+    hide_the_gpu(monkeypatch)
     (tmp_path / "own.csv").write_text(
         "q,a\n" + "".join(f"the {'water ' * n},{'it ' * n}\n" for n in range(1, 9))
     )
@@ -172,11 +195,14 @@ def test_tasks_come_in_their_shares_and_each_example_in_turn(settings, shares):
         )
 
 
-@pytest.mark.parametrize(
+every_objective_and_architecture = pytest.mark.parametrize(
     "choice",
     [*(("--objective", name) for name in OBJECTIVES), *(("--architecture", name) for name in ARCHITECTURES)],
     ids=" ".join,
 )
+
+
+@every_objective_and_architecture
 def test_every_objective_and_architecture_trains_and_generates(corpus, tmp_path, t5, choice):
     vocab = ["--vocab", corpus.parent / "spiece.model"]
     assert (
@@ -187,6 +213,28 @@ def test_every_objective_and_architecture_trains_and_generates(corpus, tmp_path,
     assert last["validation_loss"] < first["validation_loss"]
     status, out, _ = t5("generate", tmp_path, "The water", "It is <extra_id_0>", "--max-tokens", 3)
     assert (status, out.count("\n")) == (0, 2)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@every_objective_and_architecture
+def test_a_gpu_follows_the_cpus_losses_and_each_resumes_the_others_run(
+    corpus, tmp_path, t5, monkeypatch, choice
+):
+    def train(run, steps, on_gpu):
+        options = ["--vocab", corpus.parent / "spiece.model", "--loader-workers", 0, "--warmup", 100]
+        with monkeypatch.context() as patch:
+            if not on_gpu:
+                hide_the_gpu(patch)
+            status, out, _ = t5("pretrain", corpus, "-o", run, "--steps", steps, *SMALL, *options, *choice)
+        assert status == 0
+        assert ("Device: CPU" not in out) == on_gpu
+
+    for name, starts_on_gpu in (("one", True), ("other", False)):
+        train(tmp_path / name, 5, on_gpu=starts_on_gpu)
+        train(tmp_path / name, 10, on_gpu=not starts_on_gpu)
+    for one, other in zip(read_metrics(tmp_path / "one"), read_metrics(tmp_path / "other"), strict=True):
+        for name in one.keys() & {"loss", "validation_loss"}:
+            assert one[name] == pytest.approx(other[name], rel=5e-3), (one["step"], name)
 
 
 @pytest.mark.parametrize("tokens", [1, 700, 9000])
