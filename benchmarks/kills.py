@@ -25,7 +25,7 @@ from tripwire import Kill
 
 BUILD_STAGES = [
     *("job.plan_tasks", "scan.run", "choose.run", "sketch.run", "key.run", "finish.run", "index.run"),
-    *("commit.run", "publish.publish", "job.release_work", "publish.remove_pending"),
+    *("commit.run", "publish.publish", "work_folder.release", "publish.remove_pending"),
 ]
 TRAINING_STAGES = [
     "run_folder.describe",

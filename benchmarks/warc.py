@@ -47,8 +47,11 @@ def main() -> None:
     parser.add_argument("--alone", action="store_true", help="only run trafilatura, once")
     args = parser.parse_args()
     if args.alone:
-        with multiprocessing.Pool(args.workers) as pool:
+        # The children of a fork server are not ours, so their CPU time would go uncounted.
+        with multiprocessing.get_context("spawn").Pool(args.workers) as pool:
             pool.map(extract_file, args.inputs, chunksize=1)
+            pool.close()
+            pool.join()
         return
 
     peer = [sys.executable, "-W", "ignore", __file__, "--alone", "--workers", str(args.workers), *args.inputs]

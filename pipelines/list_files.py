@@ -14,6 +14,7 @@ _QUOTED = re.compile(r"""(["'“‘„])(?P<entry>((?!\1).)*)["'”’“]""")
 _TITLE = re.compile(
     r"((bad|banned|blocked|allowed)[ _-]?)?(word|term|phrase|domain|host|site)s?:?", re.IGNORECASE
 )
+_TOP_LEVEL_DOMAINS = ("domains", "host", "site")
 # So few lines may have a comma as part of a phrase.
 _MOST_PHRASES_WITH_COMMAS = 0.1
 
@@ -77,7 +78,8 @@ def _line_entries(text: str, place: str, kind: str) -> list[str]:
                 "Save that column alone, or put an entry that has a comma in quotes."
             )
     if entries and _TITLE.fullmatch(entries[0]):
-        if not place.lower().endswith((".csv", ".tsv")):
+        could_be_entry = kind != "domain" or entries[0].lower() in _TOP_LEVEL_DOMAINS
+        if could_be_entry and not place.lower().endswith((".csv", ".tsv")):
             raise UsageError(
                 f"{place} begins with {entries[0]!r}, which may be its title. "
                 "Put # and a space before a title, or move a real entry further down."

@@ -1,3 +1,4 @@
+import logging
 import os
 import signal
 import socket
@@ -14,7 +15,7 @@ os.environ["OMP_NUM_THREADS"] = "1"
 # The environments that tests install use few of their modules, and compiling all takes half the time.
 os.environ["PIP_COMPILE"] = "false"
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-# No cloud client may look for real credentials, or reach a real service. The S3 fixture names its own.
+# No cloud client may look for real credentials, or reach a real service. The fixtures name their own.
 os.environ.update(
     AWS_ACCESS_KEY_ID="test-key-id",
     AWS_SECRET_ACCESS_KEY="test-secret-that-must-not-leak",
@@ -22,6 +23,7 @@ os.environ.update(
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     AWS_REGION="us-east-1",
     AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    STORAGE_EMULATOR_HOST="http://127.0.0.1:9",
     CLOUDSDK_CONFIG=os.devnull,
     GOOGLE_APPLICATION_CREDENTIALS=os.devnull,
     no_proxy=",".join(filter(None, ["127.0.0.1,localhost", os.environ.get("no_proxy")])),
@@ -85,6 +87,8 @@ def run(capsys):
     from c4forge.pipelines.cli import main
 
     def run(*arguments):
+        # Python's last resort prints the notices, except that pytest has set up logging.
+        logging.getLogger("c4forge").handlers[:] = [logging.lastResort]
         status = main([str(argument) for argument in arguments])
         return status, *capsys.readouterr()
 
@@ -103,6 +107,26 @@ def s3_server():
 @pytest.fixture
 def bucket(s3_server):
     return s3_server.new_bucket()
+
+
+@pytest.fixture(scope="session")
+def gcs_server():
+    from servers import GcsServer
+
+    with GcsServer() as server:
+        os.environ["STORAGE_EMULATOR_HOST"] = server.url
+        yield server
+
+
+@pytest.fixture
+def gcs(gcs_server):
+    return gcs_server.new_bucket()
+
+
+@pytest.fixture(params=["bucket", "gcs"], ids=["s3", "gcs"])
+def store(request):
+    """An empty bucket in each kind of object store."""
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture

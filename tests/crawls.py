@@ -4,6 +4,7 @@ import base64
 import functools
 import gzip
 import hashlib
+import json
 import random
 import re
 import sys
@@ -56,18 +57,21 @@ def _sentences():
     return sorted(set(re.findall(r"(?<=\. )[A-Z][a-z ,]{40,200}\.", prose)))
 
 
+def _new_sentence(rng):
+    words = rng.choice(_sentences()).split()
+    words.insert(rng.randrange(1, len(words)), rng.choice(rng.choice(_sentences()).split()[1:-1]))
+    return " ".join(words)
+
+
 def prose(rng, lines=6):
     """English that is mostly new, with enough stock sentences to give repeats."""
     stock = _sentences()
 
-    def sentence():
-        words = rng.choice(stock).split()
-        words.insert(rng.randrange(1, len(words)), rng.choice(rng.choice(stock).split()[1:-1]))
-        return " ".join(words)
-
     def line():
         start = rng.randrange(10)
-        return " ".join(stock[start : start + 4] if rng.random() < 0.2 else [sentence() for _ in range(3)])
+        return " ".join(
+            stock[start : start + 4] if rng.random() < 0.2 else [_new_sentence(rng) for _ in range(3)]
+        )
 
     return "\n".join(["Home | About", *(line() for _ in range(rng.randint(1, lines)))])
 
@@ -115,3 +119,23 @@ def shard_bytes(corpus):
     shards = {path.relative_to(corpus): path.read_bytes() for path in Path(corpus).glob("*/*.parquet")}
     assert shards
     return shards
+
+
+def article(seed):
+    """A page that passes every rule of C4, and shares no text with that of another seed."""
+    rng = random.Random(f"article {seed}")
+    return "\n".join(" ".join(_new_sentence(rng) for _ in range(3)) for _ in range(3))
+
+
+def json_lines(rows):
+    return "".join(f"{json.dumps(row)}\n" for row in rows).encode()
+
+
+def write_rows(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(json_lines(rows))
+    return path
+
+
+def files_in(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}

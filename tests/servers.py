@@ -1,4 +1,4 @@
-"""Servers on loopback: a web server that misbehaves on request, and S3."""
+"""Servers on loopback: a web server that misbehaves on request, S3 and GCS."""
 
 import collections
 import contextlib
@@ -13,10 +13,12 @@ import subprocess
 import sys
 import threading
 import time
+import urllib.parse
 import uuid
 from pathlib import Path
 
 import boto3
+import urllib3
 from moto.server import DomainDispatcherApplication, create_backend_app
 from werkzeug.serving import make_server
 
@@ -156,6 +158,50 @@ class Bucket:
 
     def shard_bytes(self, prefix):
         return {Path(key): content for key, content in self.files(prefix).items() if key.endswith(".parquet")}
+
+
+class GcsServer:
+    def __enter__(self):
+        command = [sys.executable, Path(__file__).with_name("gcs_emulator.py")]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.url = self.process.stdout.readline().strip()
+        return self
+
+    def __exit__(self, *_):
+        self.process.communicate()
+
+    def new_bucket(self):
+        return GcsBucket(self.url, f"test-{uuid.uuid4().hex}")
+
+
+class GcsBucket(Bucket):
+    """Speaks the JSON API itself, so it shares no client with the product and makes no folder markers."""
+
+    def __init__(self, server, name):
+        self.server, self.name, self.url = server, name, f"gs://{name}"
+        self._ask("POST", "/storage/v1/b", json={"name": name})
+
+    def _ask(self, method, path, **options):
+        response = urllib3.request(method, f"{self.server}{path}", **options)
+        assert response.status == 200, response.data
+        return response
+
+    def put(self, files):
+        for key, content in files.items():
+            query = urllib.parse.urlencode({"uploadType": "media", "name": key})
+            path = f"/upload/storage/v1/b/{self.name}/o?{query}"
+            self._ask("POST", path, body=content, headers={"Content-Type": "application/octet-stream"})
+
+    def files(self, prefix=""):
+        objects = f"/storage/v1/b/{self.name}/o"
+        keys = [item["name"] for item in self._ask("GET", objects).json().get("items", [])]
+        return {
+            key.removeprefix(prefix): self._ask(
+                "GET", f"{objects}/{urllib.parse.quote(key, '')}?alt=media"
+            ).data
+            for key in keys
+            if key.startswith(prefix) and key[-1] != "/"
+        }
 
 
 def on_two_ranks(arguments):

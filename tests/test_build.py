@@ -143,7 +143,7 @@ def test_dates(tmp_path, run):
         "http://example.org/": "2019-04-18T10:00:00.500000+00:00",
         "http://example.org/undated": None,
     }
-    assert "taken as oldest: 2" in out
+    assert "no date that could be read: 2" in out
     assert build_corpus(wet, tmp_path / "tfds", "tfds-en").steps[0].dropped["no_date"] == 2
 
 

@@ -137,7 +137,7 @@ def test_a_job_that_should_not_start_gets_one_line(run, arguments, cause):
 def test_a_store_that_workers_cannot_use_is_refused_unopened(
     run, monkeypatch, store, cause, arguments, way_out
 ):
-    monkeypatch.setattr(storage, "_filesystem", lambda *_: pytest.fail("A store was opened."))
+    monkeypatch.setattr(storage.remote, "_filesystem", lambda *_: pytest.fail("A store was opened."))
     arguments = arguments.format(f"{store}://theirs").split()
     status, _, err = run("build", "-o", "gs://bucket/c4", *arguments, *BUILD[-2:], "--workers=2", *OFFLINE)
     assert (status, err.count("\n")) == (2, 1)
@@ -273,7 +273,7 @@ def test_a_finished_job_is_reported_even_if_its_manifest_is_out_of_reach(job_on,
 
 
 def test_a_dry_run_has_nothing_to_wait_for(monkeypatch):
-    monkeypatch.setattr(storage, "_filesystem", lambda *_: pytest.fail("A store was opened."))
+    monkeypatch.setattr(storage.remote, "_filesystem", lambda *_: pytest.fail("A store was opened."))
     job = submit_to_dataflow("CC-MAIN-2019-18", "gs://bucket/c4", config=CRAWL_CONFIG, beam_flags=OFFLINE)
     with pytest.raises(UsageError, match="No job was started"):
         job.wait()
@@ -287,7 +287,7 @@ def test_a_worker_of_another_version_refuses(monkeypatch):
 
 
 def test_the_staged_package_runs_the_submitted_graph_alone(
-    staged_environment, sample, bucket, tmp_path, monkeypatch
+    staged_environment, sample, gcs, tmp_path, monkeypatch
 ):
     """Workers find the files and commit with no submitter. Beam's local runner stands in for the service."""
     from c4forge.pipelines import graph
@@ -303,15 +303,13 @@ def test_the_staged_package_runs_the_submitted_graph_alone(
     monkeypatch.setattr(
         dataflow, "_stage_lists", lambda inputs, settings, _: stage_lists(inputs, settings, is_dry_run=False)
     )
-    # S3 on loopback stands in for GCS. Unlike Dataflow's workers, this test's worker has its credentials.
-    monkeypatch.delitem(dataflow._OUT_OF_REACH, "s3")
     tree = crawl_tree(sorted(sample.iterdir()))
-    bucket.put(tree)
+    gcs.put(tree)
     (tmp_path / "wet.paths.gz").write_bytes(tree[max(tree)])
     submit_to_dataflow(
         tmp_path / "wet.paths.gz",
-        f"{bucket.url}/out",
-        base_url=bucket.url,
+        f"{gcs.url}/out",
+        base_url=gcs.url,
         config=CONFIGS[0],
         beam_flags=OFFLINE,
     )
@@ -326,8 +324,8 @@ def test_the_staged_package_runs_the_submitted_graph_alone(
     sent = pickle.dumps((launches[0], RunStage("scan")))
     subprocess.run([staged_environment / "bin/python", "-c", script], input=sent, cwd=tmp_path, check=True)
     build_corpus(sample, tmp_path / "local")
-    assert bucket.shard_bytes("out/") == shard_bytes(tmp_path / "local")
-    assert len(bucket.files("out/")) == 5 + 4 + 7
+    assert gcs.shard_bytes("out/") == shard_bytes(tmp_path / "local")
+    assert len(gcs.files("out/")) == 5 + 4 + 7
 
 
 def test_the_dockerfiles_commands_make_a_worker_and_a_launcher(tmp_path):
@@ -357,12 +355,12 @@ def test_the_dockerfiles_commands_make_a_worker_and_a_launcher(tmp_path):
             [tmp_path / "env/bin/python", *command], env=env, cwd=tmp_path, text=True
         )
 
-    compiled = {path: path.stat().st_mtime_ns for path in Path(env["C4FORGE_CACHE"]).rglob("*.nbc")}
+    compiled = {path: path.stat().st_mtime_ns for path in Path(env["C4FORGE_CACHE"]).rglob("*.kernel")}
     in_image("-m", "c4forge.pipelines", "sample", "crawl")
     assert "Pages out" in in_image("-m", "c4forge.pipelines", "build", "crawl", "-o", "out")
     assert (
         compiled
-        == {path: path.stat().st_mtime_ns for path in Path(env["C4FORGE_CACHE"]).rglob("*.nbc")}
+        == {path: path.stat().st_mtime_ns for path in Path(env["C4FORGE_CACHE"]).rglob("*.kernel")}
         != {}
     )
 

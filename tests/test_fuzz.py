@@ -75,7 +75,7 @@ def test_an_odd_recipe_is_refused_as_a_file_and_as_a_setting(line, tmp_path):
 
 def test_a_list_of_domains_that_nests_without_end_is_refused(tmp_path):
     (tmp_path / "deep").write_text("[" * 100_000)
-    with pytest.raises(UsageError, match="deep is no uncompressed UTF-8 list"):
+    with pytest.raises(UsageError, match="deep must hold one domain a line or a JSON list"):
         load_domains(str(tmp_path / "deep"), ())
 
 

@@ -28,6 +28,13 @@ def mask(texts, emails=True, ips=True):
         ("邮箱{}谢谢", "jo@place.test"),
         ("{}555-0100", "jo@place.test"),
         ("{}", "54.156.90.21@place.test"),
+        ("/login?user={}&next=1", "jane%40gmail.com"),
+        ("{}", "jane%2540gmail.com"),
+        ("Write to {}.", "jane&#64;gmail.com"),
+        ("Write to {}.", "jane＠gmail.com"),
+        ("邮箱：{}。", "张三@qq.com"),
+        ("{}: the office", "office@place.test"),
+        ("{}:hunter2", "jo@place.test"),
     ],
 )
 def test_email_addresses_are_masked(form, address):
@@ -42,6 +49,8 @@ def test_email_addresses_are_masked(form, address):
         ("http://{}:8080/x", "1.2.3.4"),
         ("The server is at {}, they say", "5.6.7.8"),
         ("Try {}", "8.8.8.8"),
+        ("Posted from {}", "24.16.5.101"),
+        ("It was {} again", "24.16.5.101"),
         ("root@{}", "5.6.7.8"),
         ("地址{}是", "223.255.255.254"),
         ("[{}]:443", "2606:4700:4700::1111"),
@@ -57,6 +66,7 @@ def test_public_ip_addresses_are_masked(form, address):
     "text",
     [
         *("", "@handle", "me @ home.now", "jo@localhost", "logo@2x.png", "react@19.2", "lib@1.0.0-rc.final"),
+        *("git@host.test:team/repo.git", "ssh://jo@host.test/repo.git", "scp a jo@host.test:~/b", "up 5%40"),
         *("jo\n@place.test", "jo@\nplace.test", "site.test/@jo.doe", EMAIL, V4, V6),
         *("10.1.2.3", "127.0.0.1", "192.168.40.50", "172.31.99.1", "255.255.255.0", "IP 0.0.0.0"),
         *(

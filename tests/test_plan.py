@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from crawls import EXAMPLE, random_records, write_wet
 
-from c4forge.pipelines import build_corpus, job, load_recipe, plan
+from c4forge.pipelines import build_corpus, job, load_recipe, plan, work_folder
 from c4forge.pipelines.crawl.inputs import Inputs
 from c4forge.pipelines.stages import run_stage, stages_of
 from c4forge.pipelines.stages.messages import address_tasks
@@ -72,8 +72,8 @@ def test_the_staged_objects_are_those_that_a_build_leaves(sample, tmp_path, name
     manifest = build_corpus(
         sample, tmp_path / "out", recipe, work=tmp_path / "work", keep_work=True, workers=1
     )
-    staging = tmp_path / "work" / job.STAGING
-    staged = [*staging.glob("scans/*"), *staging.glob("builds/*/*")]
+    staging = tmp_path / "work" / work_folder.STAGING
+    staged = [*staging.glob("scans/*"), *staging.glob("outputs/*/builds/*/*")]
     assert plan.count_staged_objects(len(manifest.inputs), recipe) == len(staged)
 
 

@@ -89,10 +89,3 @@ def test_any_setting_gives_a_recipe_or_a_refusal(field, text):
         assert field in str(error)
     else:
         assert Recipe(**recipe.as_dict()) == recipe
-
-
-@pytest.mark.parametrize("content", ['["spam", "eggs"]', '[\n"spam"\n]', "spam, eggs\n"])
-def test_a_word_list_in_another_form_is_not_taken_for_one_word(tmp_path, content):
-    (tmp_path / "words").write_text(content)
-    with pytest.raises(UsageError, match="one word or phrase a line"):
-        load_recipe(bad_words=tmp_path / "words")

@@ -12,7 +12,16 @@ import pytest
 from crawls import COMMAND, random_records, shard_bytes, write_wet
 from servers import crawl_tree
 
-from c4forge.pipelines import BuildError, Manifest, UsageError, build_corpus, mirror_crawl, plan, plan_build
+from c4forge.pipelines import (
+    BuildError,
+    Manifest,
+    UsageError,
+    build_corpus,
+    load_recipe,
+    mirror_crawl,
+    plan,
+    plan_build,
+)
 from c4forge.pipelines.crawl import web as client
 from c4forge.pipelines.crawl.inputs import Inputs
 
@@ -202,21 +211,20 @@ def test_the_plan_counts_the_requests_that_a_build_makes(s3_server, bucket, samp
         bucket.put({f"{files}/{i}.gz": next(sample.iterdir()).read_bytes() for i in range(files)})
         s3_server.requests.clear()
         build_corpus(f"{bucket.url}/{files}", f"{bucket.url}/out{files}")
-        writes = sum(method in ("PUT", "POST") for method, _ in s3_server.requests)
-        counted.append((writes, len(s3_server.requests) - writes))
-    assert [more - fewer for fewer, more in zip(*counted, strict=True)] == pytest.approx(
-        plan.count_requests(10, 0, 0), 0.1
-    )
+        # The clean-up begins once the manifest is written.
+        published = s3_server.requests.index(("PUT", f"/{bucket.name}/out{files}/manifest.json"))
+        methods = [method for method, _ in s3_server.requests]
+        writes = sum(method in ("PUT", "POST") for method in methods[:published])
+        counted.append((writes, published - writes, methods[published:].count("DELETE")))
+    expected = [*plan.count_requests(10, 0, 0), plan.count_staged_objects(10, load_recipe())]
+    assert [more - fewer for fewer, more in zip(*counted, strict=True)] == pytest.approx(expected, 0.1)
 
 
 def test_folders_and_globs_on_s3(bucket, crawl):
-    bucket.put(crawl[0] | {"crawl-data/.hidden/x": b"", "crawl-data/out/train/part.parquet": b""})
+    bucket.put(crawl[0] | {"crawl-data/.hidden/x": b""})
 
     def names(argument):
-        return [
-            source.name[0]
-            for source in Inputs.of(f"{bucket.url}/{argument}").find_sources([f"{bucket.url}/crawl-data/out"])
-        ]
+        return [source.name[0] for source in Inputs.of(f"{bucket.url}/{argument}").find_sources()]
 
     assert names("crawl-data/") == names("") == names("**/*.gz") == list("0123")
     assert names("*/*/segments/1") == list("13")
@@ -274,7 +282,6 @@ def test_a_mirror_serves_as_base_url_or_as_a_folder(web, bucket, crawl, tmp_path
 
 @pytest.mark.parametrize("recipe", ["c4", "tfds-en"])
 def test_a_plan_is_within_a_fifth_of_the_real_run(grown, tmp_path, monkeypatch, recipe):
-    from c4forge.pipelines import load_recipe
     from c4forge.pipelines.stages.rehearsal import rehearse
 
     monkeypatch.setattr(plan, "SAMPLED_BYTES", 0)

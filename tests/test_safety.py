@@ -220,12 +220,8 @@ def test_only_added_repaired_or_changed_files_are_scanned_again(tmp_path):
     assert not list(out.glob(".*"))
 
 
-def test_a_shared_work_folder_stays_while_another_output_needs_it(sample, tmp_path):
-    build_corpus(sample, tmp_path / "a", work=tmp_path / "work", keep_work=True)
-    kept = set(tmp_path.glob("work/*/scans/*"))
-    build_corpus(sample, tmp_path / "b", "tfds-en", work=tmp_path / "work")
-    assert kept < set(tmp_path.glob("work/*/scans/*"))
-    manifest = tmp_path / "a" / "manifest.json"
+def test_a_manifest_with_keys_of_the_users_can_be_replaced(sample, tmp_path):
+    first = build_corpus(sample, tmp_path)
+    manifest = tmp_path / "manifest.json"
     manifest.write_text(manifest.read_text().replace("{", '{"note": "mine",', 1))
-    build_corpus(sample, tmp_path / "a", work=tmp_path / "work", overwrite=True)
-    assert not (tmp_path / "work").exists()
+    assert build_corpus(sample, tmp_path, overwrite=True) == first

@@ -91,7 +91,11 @@ def _manifest(job: Job, results: list[dict[str, Any]], extras: list[Shard]) -> M
         pages_out=steps[-1].pages_out,
         steps=steps,
         counts=counts,
-        inputs=[Input.from_json(file) for result in results for file in result["inputs"]],
+        inputs=[
+            Input.from_json(file | {"path": with_tilde(file["path"])})
+            for result in results
+            for file in result["inputs"]
+        ],
         shards=[Shard(**file) for result in results for file in result["shards"]] + _gather_validation(job),
         extras=extras,
     )
