@@ -1,7 +1,7 @@
 """Times a training step beside transformers' T5, at the same size, batch and precision, and the loader.
 
 Both models start from the same weights and take the same optimizer, so the ratio is that of the models.
-Their steps alternate, and the median counts. With --compile, each is timed both eager and compiled.
+Their steps alternate, and the median counts. With --compile, ours is timed both eager and compiled.
 """
 
 import argparse
@@ -37,6 +37,7 @@ WARMUP_ROUNDS = 3
 class Candidate:
     """One way to take a training step, and what was measured of it."""
 
+    name: str
     attention: str
     # Takes the step's number, the inputs and the targets, and returns the loss.
     step: Callable[[int, Tensor, Tensor], float]
@@ -55,7 +56,8 @@ def our_candidate(model: T5, settings: Settings, device: torch.device) -> Candid
         loss, _ = trainer.step(number, [(inputs, targets)])
         return loss
 
-    return Candidate(trainer.attention_kernel, step)
+    name = "c4forge, compiled" if settings.compile else "c4forge"
+    return Candidate(name, trainer.attention_kernel, step)
 
 
 def their_candidate(folder: str, settings: Settings, device: torch.device) -> Candidate:
@@ -72,34 +74,39 @@ def their_candidate(folder: str, settings: Settings, device: torch.device) -> Ca
         optimizer.step(number, optimizer.gradient_norm().item())
         return loss.item()
 
-    return Candidate(model.config._attn_implementation, step)
+    name = "transformers, compiled" if settings.compile else "transformers"
+    return Candidate(name, model.config._attn_implementation, step)
 
 
-def make_candidates(settings: Settings, device: torch.device) -> dict[str, Candidate]:
+def make_candidates(
+    settings: Settings, kernels: list[str], compile_theirs: bool, device: torch.device
+) -> list[Candidate]:
+    """Return the candidates, with the baseline first."""
     model = T5(SHAPES["1.0"][settings.size], settings.dropout)
     eager = dataclasses.replace(settings, compile=False)
-    candidates = {}
+    compiled = dataclasses.replace(settings, compile=True)
     with tempfile.TemporaryDirectory() as folder:
         export_model(model, find_vocabulary(settings.vocab), Path(folder))
-        candidates["transformers"] = their_candidate(folder, eager, device)
+        candidates = [their_candidate(folder, eager, device)]
+        if compile_theirs:
+            candidates.append(their_candidate(folder, compiled, device))
+    for kernel in kernels:
+        # FlexAttention trains only when it is compiled.
+        if kernel != "flex" or not settings.compile:
+            candidates.append(our_candidate(model, dataclasses.replace(eager, attention=kernel), device))
         if settings.compile:
-            candidates["transformers, compiled"] = their_candidate(folder, settings, device)
-    # FlexAttention trains only when it is compiled.
-    if settings.attention != "flex" or not settings.compile:
-        candidates["c4forge"] = our_candidate(model, eager, device)
-    if settings.compile:
-        candidates["c4forge, compiled"] = our_candidate(model, settings, device)
+            candidates.append(our_candidate(model, dataclasses.replace(compiled, attention=kernel), device))
     return candidates
 
 
-def time_models(settings: Settings, rounds: int) -> None:
+def time_models(settings: Settings, kernels: list[str], compile_theirs: bool, rounds: int) -> None:
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     spans = Spans.filling(settings.input_length, settings.noise_rate, settings.mean_span)
-    candidates = make_candidates(settings, device)
+    candidates = make_candidates(settings, kernels, compile_theirs, device)
     for number in range(1, WARMUP_ROUNDS + rounds + 1):
         inputs = torch.randint(2, 32_000, (settings.batch_size, spans.input_length))
         targets = torch.randint(2, 32_000, (settings.batch_size, spans.target_length))
-        for candidate in candidates.values():
+        for candidate in candidates:
             started = time.perf_counter()
             candidate.losses.append(candidate.step(number, inputs, targets))
             if device.type == "cuda":
@@ -108,25 +115,23 @@ def time_models(settings: Settings, rounds: int) -> None:
     print_table(candidates, settings, spans, device)
 
 
-def print_table(
-    candidates: dict[str, Candidate], settings: Settings, spans: Spans, device: torch.device
-) -> None:
+def print_table(candidates: list[Candidate], settings: Settings, spans: Spans, device: torch.device) -> None:
     dtype = torch.bfloat16 if uses_bf16(settings, device) else torch.float32
     peak = peak_flops(device, dtype)
     shape = SHAPES["1.0"][settings.size]
     flops = settings.batch_size * training_flops(shape, spans.input_length, spans.target_length)
     tokens = settings.batch_size * (spans.input_length + spans.target_length)
-    baseline = candidates["transformers"].median_seconds
+    baseline = candidates[0].median_seconds
 
     hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
     print(f"{settings.size}, batch {settings.batch_size}, dropout {settings.dropout}, {settings.optimizer}")
     print(f"{hardware}, {dtype}, torch {torch.__version__}, transformers {transformers.__version__}\n")
     print("| | Attention | Step, ms | Tokens/s | MFU | Ratio | First step, s | Last loss |")
     print("|---|---|--:|--:|--:|--:|--:|--:|")
-    for name, candidate in candidates.items():
+    for candidate in candidates:
         seconds = candidate.median_seconds
         cells = [
-            name,
+            candidate.name,
             candidate.attention,
             f"{1000 * seconds:,.0f}",
             f"{tokens / seconds:,.0f}",
@@ -158,16 +163,20 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, default=4)
     parser.add_argument("--dropout", type=float, default=0.0)
     parser.add_argument("--compile", action="store_true")
-    parser.add_argument("--attention", choices=ATTENTION_KERNELS, default=Settings.attention)
+    parser.add_argument("--compile-transformers", action="store_true", help="also time that, compiled")
+    parser.add_argument("--attention", nargs="+", choices=ATTENTION_KERNELS, default=[Settings.attention])
     parser.add_argument("--optimizer", choices=OPTIMIZERS, default=Settings.optimizer)
     parser.add_argument("--vocab", default=Settings.vocab, help="T5's vocabulary, as a file or a model")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--corpus", help="also time the loader on this corpus")
     args = vars(parser.parse_args())
-    rounds, corpus = args.pop("rounds"), args.pop("corpus")
+    rounds = args.pop("rounds")
+    corpus = args.pop("corpus")
+    kernels = args.pop("attention")
+    compile_theirs = args.pop("compile_transformers")
     settings = Settings(**args)
     if rounds:
-        time_models(settings, rounds)
+        time_models(settings, kernels, compile_theirs, rounds)
     if corpus:
         time_loader(corpus, settings.vocab)
 
