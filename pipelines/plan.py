@@ -25,7 +25,7 @@ MAX_SAMPLED_FILES = 300
 # Unless told otherwise, a cluster has a core for each file, up to this many.
 DEFAULT_CLUSTER_CORES = 400
 # Requests to an object store, as counted on S3 in the tests. Each 16 MiB read is one more.
-WRITES_A_FILE, READS_A_FILE, WRITES_A_SHARD, READS_A_SHARD = 6, 25, 6, 13
+WRITES_A_FILE, READS_A_FILE, WRITES_A_SHARD, READS_A_SHARD = 6, 20, 6, 5
 STAGED_OBJECTS_A_FILE, STAGED_OBJECTS_A_SHARD = 6, 3
 OBJECTS_A_LISTING = 1000
 HOURS_A_MONTH = 730

@@ -33,6 +33,7 @@ def mask(texts, emails=True, ips=True):
         ("Write to {}.", "jane&#64;gmail.com"),
         ("Write to {}.", "jane＠gmail.com"),
         ("邮箱：{}。", "张三@qq.com"),
+        ("{}", "jo.张三@qq.com"),
         ("{}: the office", "office@place.test"),
         ("{}:hunter2", "jo@place.test"),
     ],

@@ -12,7 +12,7 @@ from compression import zstd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from crawls import article, documents, json_lines, members, record, write_rows, write_wet
+from crawls import article, documents, json_lines, members, random_records, record, write_rows, write_wet
 
 from c4forge.pipelines import Manifest, build_corpus, load_recipe, mirror_crawl
 
@@ -190,7 +190,7 @@ def test_line_breaks_in_pre_stay(build):
 
 def test_files_of_one_name_are_ordered_by_their_path_in_the_crawl_unread(web, tmp_path):
     paths = [f"crawl-data/CC-MAIN-2014-10/segments/{number}/wet/same.warc.wet.gz" for number in range(3)]
-    web.files = {path: gzip.compress(one) for path, one in zip(paths, RECORDS, strict=True)}
+    web.files = {path: b"".join(random_records(seed, 20)) for seed, path in enumerate(paths)}
     web.files["crawl-data/CC-MAIN-2014-10/wet.paths.gz"] = gzip.compress("\n".join(paths[::-1]).encode())
     manifest = build_corpus("CC-MAIN-2014-10", tmp_path, base_url=web.url)
     assert [file.path for file in manifest.inputs] == [f"{web.url}/{path}" for path in paths]

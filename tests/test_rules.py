@@ -26,10 +26,18 @@ from c4forge.pipelines.rules.tidy import tidy_pages
 from c4forge.pipelines.rules.urls import normalize_urls
 from c4forge.pipelines.text.murmur import hash_texts
 from c4forge.pipelines.text.texts import Texts, as_array
+from c4forge.pipelines.text.unicode import ASSIGNED, has
 
-# The rules follow Python 3.11. A later Python, as the oracle, differs on what Unicode added since.
-NEWER = unicodedata.unidata_version != "14.0.0"
-ANY = st.characters(codec="utf-8", max_codepoint=0xCF2 if NEWER else 0x10FFFF)
+# The rules follow Unicode 14. The running Python, as the oracle, differs on what was added or changed since.
+CHANGED = {0x10FC, 0xA7F2, 0xA7F3, 0xA7F4, 0xAB69, 0x1171E}
+
+
+def is_as_in_unicode_14(char):
+    is_new = unicodedata.category(char) != "Cn" and not has(ord(char), ASSIGNED)
+    return not is_new and ord(char) not in CHANGED
+
+
+ANY = st.characters(codec="utf-8").filter(is_as_in_unicode_14)
 SPACES = [*" \t\n\r\x0b\x0c\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2003\u2028\u2029\u202f\u3000\u200b", "\r\n"]
 CASES = [*"İıΣσςẞKȺǅ\u0307\u0345'", "ΑΣ", "ΑΣ.", "Σ'α"]
 SENTENCES = [
@@ -226,8 +234,8 @@ def test_lower_case(texts):
 
 
 def test_lower_case_of_every_character():
-    codes = [*range(0xCF3)] if NEWER else [*range(0xD800), *range(0xE000, 0x110000)]
-    texts = [f"{char}Σ a{char}Σ aΣ{char}" for char in map(chr, codes)]
+    chars = filter(is_as_in_unicode_14, map(chr, [*range(0xD800), *range(0xE000, 0x110000)]))
+    texts = [f"{char}Σ a{char}Σ aΣ{char}" for char in chars]
     assert lower_case(Texts.of(texts)).strings() == [text.lower() for text in texts]
 
 

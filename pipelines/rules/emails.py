@@ -70,10 +70,10 @@ def _next_at_sign(data: Bytes, start: int, end: int) -> tuple[int, int]:
 
 
 @helper
-def _name_start(data: Bytes, start: int, at: int) -> int:
-    if _is_eastern_letter(code_before(data, start, at)):
-        return _eastern_name_start(data, start, at)
-    first, following = at, DOT
+def _name_start(data: Bytes, start: int, sign: int) -> int:
+    first = at = _eastern_name_start(data, start, sign)
+    # No name ends in a dot, or has two in a row.
+    following = DOT if at == sign else _BLANK
     while at > start:
         code, at = char_before(data, at)
         if is_alphanumeric(code):
