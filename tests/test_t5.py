@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 import pytest
 import torch
 import transformers
+from torch.nn.utils import parameters_to_vector
 from transformers.optimization import Adafactor as TheirAdafactor
 
 from c4forge.model import optimizers
@@ -20,7 +21,7 @@ from c4forge.model.ranks import Ranks
 from c4forge.model.t5 import T5
 from c4forge.model.trainer import Trainer
 from c4forge.model.vocab import PAD
-from c4forge.model.weights import find_vocabulary, load_model, their_name
+from c4forge.model.weights import export_model, find_vocabulary, load_model, their_name
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -237,6 +238,51 @@ def test_a_gpu_in_bf16_gives_the_cpus_loss_and_gradients(architecture, attention
         assert loss == pytest.approx(expected_loss, rel=2e-3)
         for name, gradient in expected.items():
             assert (found[name] - gradient).norm() <= 0.05 * gradient.norm(), name
+
+
+@needs_gpu
+@pytest.mark.parametrize("form", SHAPES)
+def test_a_gpu_in_bf16_is_as_close_to_float32_as_transformers_is(corpus, tmp_path, form):
+    torch.manual_seed(0)
+    vocabulary = find_vocabulary(str(corpus.parent / "spiece.model"))
+    model = T5(dataclasses.replace(SHAPES[form]["small"], vocab_size=vocabulary.padded_size))
+    export_model(model, vocabulary, tmp_path)
+    theirs = transformers.T5ForConditionalGeneration.from_pretrained(tmp_path, dropout_rate=0.0).cuda()
+    inputs = torch.randint(2, 300, (4, 512))
+    targets = torch.randint(2, 300, (4, 114))
+    inputs[1, 200:] = PAD
+
+    def their_loss_and_gradient(bf16):
+        with torch.autocast("cuda", torch.bfloat16, enabled=bf16):
+            loss = theirs(inputs.cuda(), (inputs != PAD).cuda(), labels=targets.cuda()).loss
+        tensors = [theirs.get_parameter(their_name(name, model.shape)) for name in gradients]
+        return loss.item(), parameters_to_vector(torch.autograd.grad(loss, tensors)).cpu()
+
+    loss, gradients = loss_and_gradients(model, "cuda", inputs, targets)
+    expected_loss, expected = their_loss_and_gradient(bf16=False)
+    _, rounded = their_loss_and_gradient(bf16=True)
+    found = parameters_to_vector(gradients.values())
+    assert loss == pytest.approx(expected_loss, rel=2e-3)
+    assert (found - expected).norm() <= 1.25 * (rounded - expected).norm()
+
+
+@needs_gpu
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_gpu_drops_the_same_values_when_it_recomputes_a_layer(compiled):
+    torch.manual_seed(0)
+    torch.compiler.reset()
+    model = T5(dataclasses.replace(SHAPES["1.1"]["tiny"], vocab_size=128), dropout=0.3)
+    inputs = torch.randint(2, 128, (4, 140))
+
+    def gradient(seed, recomputes):
+        torch.manual_seed(seed)
+        settings = {"compile": compiled, "checkpoint_activations": recomputes}
+        _, gradients = loss_and_gradients(model, "cuda", inputs, inputs[:, :30], **settings)
+        return parameters_to_vector(gradients.values())
+
+    expected = gradient(seed=1, recomputes=False)
+    assert (gradient(seed=1, recomputes=True) - expected).norm() <= 0.01 * expected.norm()
+    assert (gradient(seed=2, recomputes=True) - expected).norm() > 0.1 * expected.norm()
 
 
 @needs_gpu

@@ -27,6 +27,8 @@ from c4forge.model.sampling import mixture_shares
 from c4forge.model.weights import find_vocabulary, load_model
 from c4forge.pipelines import build_corpus, load_recipe
 
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
 SMALL = ["--input-length", 24, "--batch-size", 4]
 
 
@@ -215,7 +217,7 @@ def test_every_objective_and_architecture_trains_and_generates(corpus, tmp_path,
     assert (status, out.count("\n")) == (0, 2)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@needs_gpu
 @every_objective_and_architecture
 def test_a_gpu_follows_the_cpus_losses_and_each_resumes_the_others_run(
     corpus, tmp_path, t5, monkeypatch, choice
@@ -235,6 +237,23 @@ def test_a_gpu_follows_the_cpus_losses_and_each_resumes_the_others_run(
     for one, other in zip(read_metrics(tmp_path / "one"), read_metrics(tmp_path / "other"), strict=True):
         for name in one.keys() & {"loss", "validation_loss"}:
             assert one[name] == pytest.approx(other[name], rel=5e-3), (one["step"], name)
+
+
+@needs_gpu
+@pytest.mark.parametrize(
+    "choice",
+    [("--method", "full"), ("--method", "adapters"), ("--method", "unfreeze"), ("--compile",)],
+    ids=" ".join,
+)
+def test_a_gpu_fine_tunes_to_the_cpus_losses(start, tmp_path, t5, monkeypatch, choice):
+    torch.compiler.reset()
+    options = ["--dropout", 0, "--loader-workers", 0, "--warmup", 100, *choice]
+    assert t5(*finetune(start, tmp_path / "gpu", 10, *options))[0] == 0
+    hide_the_gpu(monkeypatch)
+    assert t5(*finetune(start, tmp_path / "cpu", 10, *options, "--no-compile"))[0] == 0
+    for found, expected in zip(read_metrics(tmp_path / "gpu"), read_metrics(tmp_path / "cpu"), strict=True):
+        for name in expected.keys() & {"loss", "validation_loss"}:
+            assert found[name] == pytest.approx(expected[name], rel=5e-3), (expected["step"], name)
 
 
 @pytest.mark.parametrize("tokens", [1, 700, 9000])
