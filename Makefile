@@ -32,11 +32,12 @@ test: .venv/installed-dev
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-logo --no-cache
 	$(BIN)/mypy --strict pipelines model tools dataflow_configs
 
 # Compiles them once, for all the tests.
 kernels: .venv/installed
-	$(BIN)/python -m c4forge.pipelines.stages.rehearsal
+	$(BIN)/python -m c4forge.pipelines.build.in_process
 
 # For example: make bench ARGS="crawl/*.gz --tfds-python tfds-env/bin/python"
 bench: .venv/installed-dev kernels

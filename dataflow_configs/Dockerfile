@@ -15,6 +15,6 @@ ENV FLEX_TEMPLATE_PYTHON_PY_FILE=/opt/c4forge/source/dataflow_configs/launch.py
 
 COPY . /opt/c4forge/source
 RUN python -m pip install --no-cache-dir "/opt/c4forge/source[gcp,html,multilingual]"
-RUN python -m c4forge.pipelines.stages.rehearsal
+RUN python -m c4forge.pipelines.build.in_process
 
 ENTRYPOINT ["/opt/apache/beam/boot"]

@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 from .errors import UsageError
 from .vocab import Vocabulary
 
-FORMAT, FORMAT_VERSION = "c4forge-corpus", 1
+FORMAT, FORMAT_VERSION = "c4forge-corpus", 2
 # A validation split with fewer pages than this says little, so training pages join it.
 MIN_VALIDATION_PAGES = 16
 # A user and a password, which may hold a slash, or a parameter such as ;jsessionid=1234.
@@ -161,7 +161,7 @@ def _read_shards(filesystem: Any, root: str, location: str) -> list[dict[str, An
         except (ValueError, KeyError, TypeError):
             is_readable = False
     if not is_readable:
-        raise UsageError(f"{location}/manifest.json is no c4forge manifest of format {FORMAT_VERSION}.")
+        raise UsageError(f"{location}/manifest.json is no c4forge manifest of format 1 to {FORMAT_VERSION}.")
     return [shard for shard in manifest["shards"] if shard["rows"]]
 
 

@@ -1,7 +1,21 @@
-"""How a scan tells whoever is watching how far it has come. Nothing in the corpus depends on it."""
+"""How the first pass tells whoever is watching how far it has come. Nothing in the corpus depends on it."""
 
+import enum
 from collections.abc import Callable
 from typing import NamedTuple
+
+
+class Stage(enum.StrEnum):
+    """The kinds of work in a build, in order. A round and a middle pass may come several times."""
+
+    CHECK = "check"
+    LIST = "list"
+    READ = "read"
+    ROUND = "round"
+    PASS = "pass"
+    WRITE = "write"
+    INDEX = "index"
+    COMMIT = "commit"
 
 
 class Advance(NamedTuple):
@@ -9,7 +23,7 @@ class Advance(NamedTuple):
 
     read: int = 0
     inflated: int = 0
-    # In files that an earlier run had scanned.
+    # In files that an earlier run had read.
     skipped: int = 0
 
 
@@ -25,10 +39,14 @@ def report(read: int = 0, inflated: int = 0, skipped: int = 0) -> None:
 class FileMeter:
     """Turns positions in a file into reports."""
 
-    def __init__(self) -> None:
-        self.offset = self.inflated = 0
+    def __init__(self, inflated_so_far: Callable[[], int]) -> None:
+        self.inflated_so_far = inflated_so_far
+        self.offset = 0
+        self.inflated = 0
 
-    def reach(self, offset: int, inflated: int) -> None:
+    def reach(self, offset: int) -> None:
         offset = max(offset, self.offset)
-        report(offset - self.offset, inflated - self.inflated)
-        self.offset, self.inflated = offset, inflated
+        inflated = self.inflated_so_far()
+        report(read=offset - self.offset, inflated=inflated - self.inflated)
+        self.offset = offset
+        self.inflated = inflated

@@ -74,7 +74,7 @@ def data():
 
 @pytest.fixture(scope="session")
 def sample(tmp_path_factory):
-    from c4forge.pipelines.sample import write_sample
+    from c4forge.pipelines.inputs.sample import write_sample
 
     folder = tmp_path_factory.mktemp("sample")
     write_sample(folder)

@@ -16,7 +16,7 @@ ROOT = Path(__file__).parent.parent
 
 def test_the_wheel_builds_the_sample_in_a_clean_environment(sample, tmp_path):
     source = shutil.copytree(
-        ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".*", "*.egg-info", "build")
+        ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".*", "*.egg-info")
     )
     subprocess.run([sys.executable, "-m", "build", "--outdir", tmp_path, source], check=True)
     shutil.rmtree(source)

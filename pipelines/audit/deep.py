@@ -1,85 +1,109 @@
-"""Holds every document against the recipe's rules, through the build's own functions."""
+"""Checks every document of a corpus against its recipe, with the steps of the build."""
 
-import itertools
+import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
-import pyarrow as pa
 
 from ..corpus.manifest import Manifest, Shard
 from ..corpus.shards import read_shard
-from ..fates import Fate, Verdict
-from ..languages import LANGUAGES
-from ..reasons import label_of
-from ..recipe import Recipe
-from ..rules.cleaning import clean
-from ..rules.filters import filter_pages, mask
-from ..rules.sentences import count_sentences
-from ..rules.urls import is_address, is_validation, name_urls, normalize_urls
+from ..recipes.recipe import Recipe
+from ..steps.core import Batch, CorpusStep, PageStep
+from ..steps.core.arrow import from_documents
+from ..steps.core.page_log import PageLog
+from ..steps.core.run import PlacedStep, run_steps
 from ..storage import Folder
-from ..text.texts import Texts
+from ..text.kernel import Mask
+from .verify import Problem
 
+# For each shard and each kind of check.
 MAX_NAMED = 20
+_WRONG_COLUMN = {"split": "in the wrong split", "language": "in the shard of another language"}
 
 
-def check_documents(folder: Folder, manifest: Manifest, shards: list[Shard]) -> list[tuple[str, str]]:
-    """Pairs of a shard and a problem. Memory peaks at 32 bytes a document, for the URLs' hashes."""
-    recipe, problems, hashes = Recipe().changed(manifest.recipe), [], [name_urls([])]
-    for shard in shards:
-        found, rows = [], 0
-        for batch in read_shard(folder, shard):
-            urls = batch["url"].to_pylist()
-            hashes.append(name_urls(normalize_urls(_captured_urls(batch), recipe)))
-            found += list(_broken_rules(Texts.from_arrow(batch["text"]), urls, shard, recipe))
-            found, rows = found[:MAX_NAMED], rows + len(urls)
-        found += [f"{rows:,} rows where the manifest says {shard.rows:,}"] * (rows != shard.rows)
-        problems += [(shard.path, problem) for problem in found]
-    names = np.concatenate(hashes).view("S16").ravel()
-    names.sort()
-    if twice := set(names[1:][names[1:] == names[:-1]][:MAX_NAMED].tolist()):
-        for shard in shards:
-            for batch in read_shard(folder, shard):
-                urls = _captured_urls(batch)
-                here = name_urls(normalize_urls(urls, recipe)).view("S16").ravel().tolist()
-                repeated = [url for url, name in zip(urls, here, strict=True) if name in twice][:MAX_NAMED]
-                problems += [(shard.path, f"{url} occurs more than once") for url in repeated]
+def check_documents(folder: Folder, manifest: Manifest, shards: list[Shard]) -> list[Problem]:
+    """Return what is wrong. Memory peaks at 32 bytes a document, for the keys that must not repeat."""
+    checker = _Checker(folder, Recipe.from_dict(manifest.recipe))
+    problems = [Problem(shard.path, found) for shard in shards for found in checker.check_shard(shard)]
+    for step in checker.unique_hashes:
+        repeated = checker.repeated_hashes(step)
+        for shard in shards if repeated else []:
+            urls = checker.urls_with_hashes(shard, step, repeated)[:MAX_NAMED]
+            problems += [Problem(shard.path, f"{url} occurs more than once") for url in urls]
     return problems
 
 
-def _captured_urls(batch: pa.RecordBatch) -> list[str]:
-    """Return the URLs that must occur once. Rows of a table with no date or no address may share theirs."""
-    urls = batch["url"].filter(batch["timestamp"].is_valid()).to_pylist()
-    return list(itertools.compress(urls, is_address(urls)))
+class _Checker:
+    def __init__(self, folder: Folder, recipe: Recipe) -> None:
+        self.folder = folder
+        self.recipe = recipe
+        self.unique_hashes: dict[CorpusStep, bytearray] = {
+            step: bytearray() for step in recipe.steps if isinstance(step, CorpusStep)
+        }
+
+    def check_shard(self, shard: Shard) -> list[str]:
+        problems: list[str] = []
+        rows = 0
+        for documents in self._read(shard):
+            rows += len(documents)
+            problems = [*problems, *self._check_batch(documents)][:MAX_NAMED]
+            for step, hashes in self.unique_hashes.items():
+                if keys := step.unique_keys(documents):
+                    hashes += keys.hashes.tobytes()
+        if rows != shard.rows:
+            problems.append(f"{rows:,} rows where the manifest says {shard.rows:,}")
+        return problems
+
+    def repeated_hashes(self, step: CorpusStep) -> set[bytes]:
+        hashes = np.sort(np.frombuffer(self.unique_hashes[step], "S16"))
+        return set(hashes[1:][hashes[1:] == hashes[:-1]][:MAX_NAMED].tolist())
+
+    def urls_with_hashes(self, shard: Shard, step: CorpusStep, wanted: set[bytes]) -> list[str]:
+        urls = []
+        for documents in self._read(shard):
+            if keys := step.unique_keys(documents):
+                hashes = np.frombuffer(keys.hashes.tobytes(), "S16").tolist()
+                urls += documents.subset(keys.rows[[one in wanted for one in hashes]]).urls
+        return urls
+
+    def _read(self, shard: Shard) -> Iterator[Batch]:
+        columns = {"split": shard.split} | ({"language": shard.language} if shard.language else {})
+        for rows in read_shard(self.folder, shard):
+            documents = from_documents(rows, self.recipe.url_cut_marks, PageLog())
+            filled = {name: np.full(len(documents), value) for name, value in columns.items()}
+            yield dataclasses.replace(documents, columns=filled)
+
+    def _check_batch(self, documents: Batch) -> Iterator[str]:
+        """Yield the first problem of each document that has any."""
+        steps = [placed.step for placed in self.recipe.placed_steps]
+        first_problems: dict[int, str] = {}
+        for placed in self.recipe.placed_steps:
+            later = steps[placed.number :]
+            problems = placed.step.find_problems(documents, later)
+            needs_the_users_files = placed.step.paths() or placed.step.user_modules()
+            if (
+                isinstance(placed.step, PageStep)
+                and placed.step.still_holds(later)
+                and not needs_the_users_files
+            ):
+                problems |= _run_again(placed, documents)
+            for problem, has_it in problems.items():
+                for row in np.flatnonzero(has_it).tolist():
+                    first_problems.setdefault(row, problem)
+        for row, problem in sorted(first_problems.items()):
+            yield f"{documents.facts.urls[row]}: {problem}"
 
 
-def _as_written(recipe: Recipe) -> Recipe:
-    """The rules as far as the later steps leave them true, and less those that need the user's files."""
-    # Removing a citation can uncover another, which the build left in.
-    changes: dict[str, object] = {"citations": [], "numbered_citations": False, "decontaminate": []}
-    if recipe.dedup == "sentences":
-        changes |= {"end_marks": [], "bad_endings": [], "min_words_per_line": 1}
-    if recipe.dedup != "none" or recipe.masks or recipe.clean_lines or recipe.line_rules:
-        changes |= {"min_long_lines": 0}
-    if recipe.masks or (recipe.filter_before_dedup and recipe.dedup != "none"):
-        changes |= {"gopher_quality": False, "gopher_repetition": False}
-    return recipe.changed(changes)
-
-
-def _broken_rules(texts: Texts, urls: list[str], shard: Shard, recipe: Recipe) -> Iterator[str]:
-    as_written, compared = _as_written(recipe), normalize_urls(urls, recipe)
-    _, fates, lines = clean(texts, as_written)
-    # Sentences are counted line by line before dedup. What a cut leaves of them, Punkt may split otherwise.
-    if recipe.dedup != "none":
-        is_short = count_sentences(texts, recipe.min_sentences) < recipe.min_sentences
-        fates[(fates == Fate.TOO_FEW_SENTENCES) & ~is_short] = Fate.KEPT
-    details = filter_pages(texts, compared, fates, as_written)
-    causes = {
-        "in the wrong split": is_validation(compared, recipe) != (shard.split == "validation"),
-        **{label_of(Fate(fate).name.lower()): fates == fate for fate in set(fates.tolist()) - {Fate.KEPT}},
-        "a line breaks the line rules": lines[:, Verdict.NO_END_MARK : Verdict.KEPT].any(axis=1),
-        "an address is not masked": mask(texts, recipe)[1].any(axis=1),
-    }
-    if shard.language:
-        causes["in the shard of another language"] = details != LANGUAGES.index(shard.language)
-    for i in np.flatnonzero(np.any(list(causes.values()), axis=0)):
-        yield f"{urls[i]}: {next(cause for cause, applies in causes.items() if applies[i])}"
+def _run_again(placed: PlacedStep, documents: Batch) -> dict[str, Mask]:
+    """Return the documents that a step would now drop, or put into another shard."""
+    log = PageLog()
+    kept = run_steps([placed._replace(repeats=None)], dataclasses.replace(documents, log=log))
+    labels = {reason.name: reason.label for reason in placed.step.all_reasons()}
+    problems: dict[str, Mask] = {}
+    for page, label in log.drops.rows()[["page", "label"]].tolist():
+        problem = labels[log.labels[label].kind]
+        problems.setdefault(problem, np.zeros(len(documents), np.bool_))[page] = True
+    for name in placed.step.adds_columns:
+        problems[_WRONG_COLUMN[name]] = np.zeros(len(documents), np.bool_)
+        problems[_WRONG_COLUMN[name]][kept.rows] = kept.columns[name] != documents.columns[name][kept.rows]
+    return problems

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import random
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -12,10 +13,8 @@ from isal import igzip
 
 from ..corpus.manifest import Manifest, Shard
 from ..corpus.shards import read_shard
-from ..crawl.inputs import PathLike
 from ..errors import UsageError
-from ..runners.local import count_cores
-from ..storage import Folder, folder_at
+from ..storage import Folder, PathLike, folder_at
 
 
 def export_jsonl(corpus: PathLike, output: PathLike) -> list[str]:
@@ -29,7 +28,7 @@ def export_jsonl(corpus: PathLike, output: PathLike) -> list[str]:
     # Loaders take these files by a glob, so one from another export would mix in.
     if taken := [name for name in target.names() if name.startswith("c4-") and name.endswith(".json.gz")]:
         raise UsageError(f"{target}/{taken[0]} exists. Export into a folder with no such files.")
-    with ThreadPoolExecutor(count_cores()) as threads:
+    with ThreadPoolExecutor(os.process_cpu_count()) as threads:
         for shard, problem in zip(
             names.values(), threads.map(lambda s: s.problem_in(folder), names.values()), strict=True
         ):

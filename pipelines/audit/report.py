@@ -1,252 +1,192 @@
-"""One self-contained HTML page on what the rules did, for one corpus or two side by side."""
+"""Reports what each step did, for one corpus or two. The report is data, which is shown as HTML or JSON."""
 
-import re
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+import dataclasses
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
+from ..corpus.funnel import drops_of
+from ..corpus.layout import TIMING_FILE
+from ..corpus.manifest import StepRecord
+from ..corpus.opening import read_statistics
+from ..corpus.statistics import MAX_COUNTED, StepStatistics
+from ..steps.core import Reason, Step
+from ..steps.descriptions import describe_step
+from ..storage import PathLike
+from ..templates import render
+from .corpus import OpenCorpus
+from .examples import Excerpt, Quote, quote_dropped_line, quote_dropped_page, quote_repeat
 
-from ..corpus import statistics
-from ..corpus.index import Place
-from ..corpus.layout import STATISTICS_FILE, TIMING_FILE
-from ..crawl.inputs import PathLike
-from ..dedup.repeats import runs_at
-from ..errors import UsageError
-from ..package import ASSETS
-from ..reasons import label_of
-from ..recipe import Recipe, reason_of
-from ..rules.urls import without_login
-from ..text.texts import Texts
-from .explain import Capture, Explainer
-from .markup import Html, bar, excerpt, join, table, tag
-from .verdicts import line_label, masked
-
-SHOWN_ROWS = 15
-# Even if some text did become markup, the page could run nothing and load nothing.
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
-_GONE = "The text is not shown, since its input is gone or has changed."
+# By this, the command knows a file that it may replace.
+TITLE_TAG = b"<title>c4forge report</title>"
+_SHOWN_ROWS = 15
+_MAX_DAMAGE_LINES = 200
 
 
-class _Corpus(Explainer):
-    def __init__(self, corpus: PathLike) -> None:
-        super().__init__(corpus)
-        self.name = f"{self.folder.location.rpartition('/')[2]} ({self.recipe.name})"
-        self.statistics: dict[str, Any] = self.folder.read_json(STATISTICS_FILE)
-        if not self.statistics:
-            raise UsageError(f"{self.folder}/{STATISTICS_FILE} is missing or damaged. See `c4forge verify`.")
+@dataclasses.dataclass
+class Ranking:
+    """A table of numbers, which the page shows with bars."""
 
-    def examples(self, reason: str) -> list[Capture]:
-        places = [Place(*place) for _, *place in self.statistics["examples"].get(reason, [])]
-        return [self.capture(place, most_winners=1) for place in places]
+    title: str
+    unit: str
+    rows: dict[str, float]
 
 
-def make_report(corpora: Sequence[PathLike]) -> str:
-    opened = [_Corpus(corpus) for corpus in corpora]
-    body = [tag("h1", "What the rules did: ", " and ".join(corpus.name for corpus in opened))]
-    for title, render in _SECTIONS.items():
-        names = [tag("p", corpus.name, class_="name") if len(opened) > 1 else "" for corpus in opened]
-        if any(shown := [render(corpus) for corpus in opened]):
-            columns = [tag("div", *column) for column in zip(names, shown, strict=True)]
-            body += [tag("h2", title), tag("div", *columns, class_="columns")]
-    head = (
-        f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1"><title>c4forge report</title>'
-        f"<style>{(ASSETS / 'report.css').read_text('utf-8')}</style>"
-    )
-    page = tag("body", *body, class_="pair" if len(opened) > 1 else "")
-    return f'<!doctype html>\n<html lang="en"><head>{head}</head>{page}</html>\n'
+@dataclasses.dataclass
+class ReasonReport:
+    reason: str
+    label: str
+    # The number of pages or of lines.
+    count: int
+    examples: list[Quote]
+    details: Ranking | None = None
 
 
-def _megabytes(size: int) -> str:
-    return f"{size / 1e6:,.2f}" if size < 10**8 else f"{size / 1e6:,.0f}"
+@dataclasses.dataclass
+class RepeatReport:
+    excerpt: Excerpt | None
+    copies: int
 
 
-def _funnel(corpus: _Corpus) -> Html:
-    manifest, total = corpus.manifest, max(corpus.manifest.pages_in, 1)
-    sizes, left = manifest.counts["bytes_as_read"], manifest.pages_in
-    written = manifest.counts.get("text_bytes", {}).get("written", 0)
-    rows: list[list[object]] = [[tag("b", "Pages in"), bar(1), f"{left:,}", _megabytes(sum(sizes.values()))]]
-    for reason, pages in (drop for step in manifest.steps for drop in step.dropped.items() if drop[1]):
-        left -= pages
-        shown = bar(pages / total, left / total, "dropped")
-        rows.append([label_of(reason), shown, f"{pages:,}", _megabytes(sizes[reason])])
-    rows.append(["lines and repeats cut from kept pages", "", "", _megabytes(sizes["kept"] - written)])
-    rows.append([tag("b", "Pages out"), bar(left / total, kind="kept"), f"{left:,}", _megabytes(written)])
-    return table(["", "", "Pages", "MB"], rows)
+@dataclasses.dataclass
+class StepReport:
+    step: str
+    summary: str
+    details: str
+    settings: dict[str, Any]
+    pages_in: int
+    pages_out: int
+    dropped_pages: list[ReasonReport]
+    dropped_lines: list[ReasonReport]
+    counts: list[Ranking]
+    most_repeated: list[RepeatReport]
 
 
-def _quote(capture: Capture, text: Html | str, note: str = "") -> Html:
-    source = capture.page.url or f"{capture.page.input}, record {capture.page.record:,}"
-    return tag("blockquote", text if capture.page.url else _GONE, tag("cite", source[:200], note))
+@dataclasses.dataclass
+class CorpusReport:
+    corpus: str
+    recipe: str
+    pages_in: int
+    pages_out: int
+    # Bytes of text: of all pages as read, of the kept pages as read, and as written.
+    bytes_in: int
+    bytes_kept: int
+    bytes_out: int
+    funnel: list[dict[str, Any]]
+    steps: list[StepReport]
+    languages: Ranking
+    lengths: Ranking
+    domains_kept: Ranking
+    domains_dropped: Ranking
+    seconds: Ranking
+    damage: list[str]
 
 
-def _page_example(capture: Capture) -> Html:
-    kept = " ".join(line.text for line in capture.lines if line.verdict == "kept")
-    if capture.replaced_by and capture.fate == "near_duplicate":
-        return _quote(capture, excerpt(kept), f" (like {capture.replaced_by.url!s:.200})")
-    if capture.replaced_by:
-        newer = capture.replaced_by
-        return _quote(
-            capture, join(f"Captured {capture.page.date}. Kept instead: ", tag("mark", newer.date or ""))
-        )
-    if capture.fate in ("placeholder", "code"):
-        line = next((line for line in capture.lines if line.verdict == capture.fate), None)
-        return _quote(capture, excerpt(line.text, line.phrase) if line else "")
-    if capture.fate == "bad_word":
-        word = re.escape(capture.detail)
-        found = re.search(rf"(?<!\w){word}(?!\w)", kept, re.IGNORECASE) or re.search(
-            word, kept, re.IGNORECASE
-        )
-        return _quote(capture, excerpt(kept, capture.detail, found.start() if found else -1))
-    if capture.fate == "too_short_after_dedup" and capture.repeats:
-        repeat = capture.repeats[0]
-        return _quote(
-            capture, tag("mark", excerpt(repeat.text or "")), f" (kept by {repeat.kept_by.url!s:.200})"
-        )
-    text = kept or " | ".join(line.text for line in capture.lines[:40])
-    about = "likeliest language: " if capture.fate.startswith("not_english") else ""
-    return _quote(capture, excerpt(text), f" ({about}{capture.detail})" if capture.detail else "")
+def report_as_html(reports: Sequence[CorpusReport]) -> str:
+    """Return one page that needs no other file and runs no script."""
+    return render("report.html", reports=reports, max_counted=MAX_COUNTED)
 
 
-def _page_rules(corpus: _Corpus) -> Html:
-    parts = []
-    for reason, pages in (drop for step in corpus.manifest.steps for drop in step.dropped.items() if drop[1]):
-        parts += [
-            tag("h3", f"{label_of(reason)}: {pages:,}"),
-            *map(_page_example, corpus.examples(reason)),
-        ]
-    return join(*parts)
-
-
-def _line_rules(corpus: _Corpus) -> Html:
-    parts, recipe = [], corpus.recipe
-    built_in = ["long_word", "no_end_mark", "too_few_words", "script", "policy"] * recipe.clean_lines
-    for name in (*built_in, *map(reason_of, recipe.line_rules)):
-        parts.append(tag("h3", f"{line_label(name)}: {corpus.manifest.counts['lines'][name]:,}"))
-        for capture in corpus.examples(f"line/{name}"):
-            line = max(
-                (line for line in capture.lines if line.verdict == name),
-                key=lambda x: len(x.text),
-                default=None,
-            )
-            shown = line and (
-                excerpt(line.text, line.phrase) if line.phrase else tag("mark", excerpt(line.text))
-            )
-            parts.append(_quote(capture, shown or ""))
-    return join(*parts)
-
-
-def _repeats(corpus: _Corpus) -> Html:
-    def text(place: Place, position: int) -> Html | str:
-        if not (record := corpus.record(place)):
-            return _GONE
-        cleaned = Texts.of([corpus.judge(place, record).cleaned])
-        return excerpt(masked(runs_at(cleaned, np.array([position]), corpus.recipe), corpus.recipe)[0])
-
-    found = corpus.statistics["repeats"]
-    return table(
-        ["Text", "Times"], ([text(Place(file, page), at), f"{count:,}"] for count, file, page, at in found)
-    )
-
-
-def _ranking(name: str, counts: Mapping[str, float], unit: str = "Pages", ordered: bool = False) -> Html:
-    rows = list(counts.items()) if ordered else sorted(counts.items(), key=lambda pair: -pair[1])[:SHOWN_ROWS]
-    most = max(counts.values(), default=1) or 1
-    return table([name, "", unit], ([label[:100], bar(count / most), f"{count:,}"] for label, count in rows))
-
-
-def _bad_words(corpus: _Corpus) -> Html:
-    if not (words := corpus.recipe.bad_word_list()):
-        return join()
-    counts: Counter[str] = Counter()
-    for number, pages in corpus.statistics["bad_words"].items():
-        counts[words[int(number)]] += pages
-    return join(
-        tag(
-            "p",
-            "This list also removes harmless pages: on health, law and birds, on minorities, and "
-            "in some dialects. A page counts under the first listed word in it. To edit the list, run ",
-            tag("code", "c4forge recipes --bad-words > words.txt"),
-            " and build with ",
-            tag("code", "--set bad_words=words.txt"),
-            ".",
-        ),
-        _ranking("Word", counts),
-    )
-
-
-def _languages(corpus: _Corpus) -> Html:
-    counts = corpus.manifest.counts.get("languages_dropped", {})
-    unsure = "en" if corpus.recipe.languages else "en, but not sure enough"
-    return _ranking("Language", {unsure if name == "en" else name: n for name, n in counts.items()})
-
-
-def _counted(group: str, name: str, unit: str = "Pages") -> Callable[[_Corpus], Html]:
-    """A section for a group of counts that only some recipes have."""
-
-    def render(corpus: _Corpus) -> Html:
-        counts = sorted(corpus.manifest.counts.get(group, {}).items(), key=lambda pair: -pair[1])
-        return _ranking(name, {key[-100:]: count for key, count in counts}, unit, True) if counts else join()
-
-    return render
-
-
-def _lengths(corpus: _Corpus) -> Html:
-    counts = sorted((int(size), pages) for size, pages in corpus.statistics["lengths"].items())
-    return _ranking(
-        "Bytes", {f"{size:,} to {2 * size - 1:,}": pages for size, pages in counts}, "Documents", True
-    )
-
-
-def _domains(corpus: _Corpus) -> Html:
-    note = f"From each shard's {statistics.COUNTED} commonest, so a count may be too low."
-    tables = []
-    for kind in ("kept", "dropped"):
-        pages_by_host = Counter[str]()
-        for host, pages in corpus.statistics[f"domains_{kind}"].items():
-            # The first release counted a login as part of the host.
-            pages_by_host[without_login(host)] += pages
-        tables.append(_ranking(kind.title(), pages_by_host))
-    return join(
-        tag("div", *(tag("div", one) for one in tables), class_="columns"), tag("p", note, class_="note")
-    )
-
-
-def _times(corpus: _Corpus) -> Html:
-    seconds = corpus.folder.read_json(TIMING_FILE) or {}
-    return _ranking(
-        "Stage, summed over workers", {stage: round(s, 1) for stage, s in seconds.items()}, "Seconds", True
-    )
-
-
-def _damage(corpus: _Corpus) -> Html:
-    lines = [line for file in corpus.manifest.damaged_inputs for line in file.describe_damage()]
-    return tag("ul", *(tag("li", line) for line in lines[:200])) if lines else tag("p", "None.")
-
-
-def _recipe(corpus: _Corpus) -> Html:
-    usual = Recipe().as_dict()
-    changed = [
-        f"{name} = {value!r:.200}" for name, value in corpus.recipe.as_dict().items() if value != usual[name]
+def gather_report(location: PathLike) -> CorpusReport:
+    corpus = OpenCorpus(location)
+    manifest = corpus.manifest
+    statistics = read_statistics(corpus.folder, manifest)
+    steps = [None, *(placed.step for placed in corpus.recipe.placed_steps)]
+    step_reports = [
+        _step_report(corpus, number, step, manifest.steps[number], statistics.steps[number])
+        for number, step in enumerate(steps)
+        # Reading and extraction are worth a section only if they dropped something.
+        if number not in (0, corpus.recipe.extraction_step) or any(manifest.steps[number].dropped.values())
     ]
-    return tag("ul", *(tag("li", tag("code", line)) for line in changed)) if changed else tag("p", "None.")
+    lengths = sorted((int(size), count) for size, count in statistics.lengths.items())
+    seconds = corpus.folder.read_json(TIMING_FILE) or {}
+    damage = [line for file in manifest.damaged_inputs for line in file.describe_damage()]
+    sizes = manifest.counts.get("bytes_as_read", {})
+    return CorpusReport(
+        corpus=corpus.folder.location.rpartition("/")[2],
+        recipe=corpus.recipe.name,
+        pages_in=manifest.pages_in,
+        pages_out=manifest.pages_out,
+        bytes_in=sum(sizes.values()),
+        bytes_kept=sizes.get("kept", 0),
+        bytes_out=manifest.counts.get("text_bytes", {}).get("written", 0),
+        funnel=[drop._asdict() for drop in drops_of(manifest) if drop.pages],
+        steps=step_reports,
+        languages=_largest("Language", "Documents", manifest.counts.get("languages_kept", {}), most=None),
+        lengths=Ranking(
+            "Bytes", "Documents", {f"{size:,} to {max(2 * size - 1, 0):,}": n for size, n in lengths}
+        ),
+        domains_kept=_largest("Kept", "Pages", statistics.domains_kept),
+        domains_dropped=_largest("Dropped", "Pages", statistics.domains_dropped),
+        seconds=Ranking("Summed over workers", "Seconds", {name: round(s, 1) for name, s in seconds.items()}),
+        damage=damage[:_MAX_DAMAGE_LINES],
+    )
 
 
-_SECTIONS: dict[str, Callable[[_Corpus], Html]] = {
-    "The funnel": _funnel,
-    "Pages dropped by each rule": _page_rules,
-    "Lines dropped by each rule": _line_rules,
-    "Bad words": _bad_words,
-    "The most repeated text": _repeats,
-    "Languages dropped": _languages,
-    "Languages kept": _counted("languages_kept", "Language"),
-    "Gopher's rules": _counted("gopher", "The first rule that the page broke"),
-    "Text shared with evaluation files": _counted("contamination", "File"),
-    "Masked addresses": _counted("masked", "Kind", "Addresses"),
-    "Lengths of the documents": _lengths,
-    "Domains": _domains,
-    "Time by stage": _times,
-    "Damaged inputs": _damage,
-    "Settings that differ from the recipe c4": _recipe,
-}
+def _step_report(
+    corpus: OpenCorpus, number: int, step: Step | None, record: StepRecord, statistics: StepStatistics
+) -> StepReport:
+    """Report on a step, or with None on reading."""
+    reasons = step.all_reasons() if step else corpus.recipe.reasons
+    line_reasons = step.all_line_reasons() if step else ()
+    line_counts = record.counts.get("lines", {})
+    description = describe_step(type(step)) if step else None
+    return StepReport(
+        step=record.name,
+        summary=description.summary if description else "Read the records of each file.",
+        details=description.details if description else "",
+        settings=_published_settings(corpus, number),
+        pages_in=record.pages_in,
+        pages_out=record.pages_out,
+        dropped_pages=[
+            _dropped_pages(corpus, reason, record.dropped[reason.name], statistics)
+            for reason in reasons
+            if record.dropped.get(reason.name)
+        ],
+        dropped_lines=[
+            _dropped_lines(corpus, number, reason, line_counts[reason.name], statistics)
+            for reason in line_reasons
+            # A line that drops its page is shown with that page.
+            if line_counts.get(reason.name) and reason.name not in record.dropped
+        ],
+        counts=[
+            _largest(group.replace("_", " ").capitalize(), "Count", amounts, most=None)
+            for group, amounts in record.counts.items()
+            if group != "lines" or not line_reasons
+        ],
+        most_repeated=[
+            RepeatReport(quote_repeat(corpus, repeat, number), repeat.copies) for repeat in statistics.repeats
+        ],
+    )
+
+
+def _published_settings(corpus: OpenCorpus, number: int) -> dict[str, Any]:
+    """Return a step's settings as the manifest has them, whose paths do not hold the user's name."""
+    unlisted = 1 if corpus.recipe.lists_extractor else 2
+    if number < unlisted:
+        return {}
+    fields = corpus.manifest.recipe["steps"][number - unlisted]
+    return {name: value for name, value in fields.items() if name != "step"}
+
+
+def _dropped_pages(
+    corpus: OpenCorpus, reason: Reason, pages: int, statistics: StepStatistics
+) -> ReasonReport:
+    examples = [
+        quote_dropped_page(corpus, example, reason) for example in statistics.examples.get(reason.name, [])
+    ]
+    details = statistics.details.get(reason.name)
+    ranking = _largest(reason.detail or "Detail", "Pages", details) if details else None
+    return ReasonReport(reason.name, reason.label, pages, examples, ranking)
+
+
+def _dropped_lines(
+    corpus: OpenCorpus, number: int, reason: Reason, lines: int, statistics: StepStatistics
+) -> ReasonReport:
+    examples = statistics.line_examples.get(reason.name, [])
+    quotes = [quote_dropped_line(corpus, example, number, reason.name) for example in examples]
+    return ReasonReport(reason.name, reason.label, lines, quotes)
+
+
+def _largest(title: str, unit: str, counts: Mapping[str, int], most: int | None = _SHOWN_ROWS) -> Ranking:
+    rows = sorted(counts.items(), key=lambda row: (-row[1], row[0]))
+    return Ranking(title, unit, dict(rows[:most]))

@@ -6,8 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from ..corpus.layout import FOLDERS
 from ..corpus.manifest import Manifest
-from ..crawl.inputs import PathLike
-from ..storage import Folder, folder_at
+from ..storage import Folder, PathLike, folder_at
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +32,7 @@ def verify_corpus(corpus: PathLike, deep: bool = False) -> list[Problem]:
 
         broken = {problem.path for problem in problems}
         sound = [shard for shard in manifest.shards if shard.path not in broken]
-        problems += [Problem(*found) for found in check_documents(folder, manifest, sound)]
+        problems += check_documents(folder, manifest, sound)
     return problems
 
 

@@ -1,1 +1,1 @@
-"""The corpus on disk: shards, manifest and dataset card."""
+"""The stored format of a corpus: its shards, manifest, index, statistics and dataset card."""

@@ -1,33 +1,53 @@
-"""Pages in, pages dropped by each rule and pages out: the numbers and their table."""
+"""The funnel: pages in, pages dropped for each reason, and pages out."""
 
-from collections.abc import Mapping
+from typing import NamedTuple
 
-from ..reasons import OF_RESPONSES, label_of, reasons_of, steps_of
-from ..recipe import Recipe
-from .manifest import Manifest, Step
+from .manifest import Manifest
 
 
-def count_steps(pages_by_reason: Mapping[str, int], recipe: Recipe) -> list[Step]:
-    steps, pages, reasons = [], sum(pages_by_reason.values()), reasons_of(recipe)
-    has_responses = any(pages_by_reason.get(reasons[fate]) for fate in OF_RESPONSES)
-    for name, fates in steps_of(recipe, has_responses).items():
-        dropped = {reasons[fate]: pages_by_reason.get(reasons[fate], 0) for fate in fates}
-        steps.append(Step(name, pages, dropped, pages - sum(dropped.values())))
-        pages = steps[-1].pages_out
-    return steps
+class Drop(NamedTuple):
+    """The pages that one step dropped for one reason."""
+
+    step_number: int
+    step: str
+    reason: str
+    label: str
+    pages: int
+    bytes: int
+    # How many pages remain after this drop and all earlier ones.
+    pages_left: int
 
 
-def drops(manifest: Manifest) -> dict[str, int]:
-    """Pages dropped, by the rule's label, in the order of the rules."""
-    return {label_of(reason): pages for step in manifest.steps for reason, pages in step.dropped.items()}
+class FunnelRow(NamedTuple):
+    step: str
+    label: str
+    pages: str
+    share: str
 
 
-def funnel_rows(manifest: Manifest) -> list[tuple[str, str, str]]:
-    rows = [
-        ("Pages in", manifest.pages_in),
-        *((f"  - {label}", pages) for label, pages in drops(manifest).items()),
-        ("Pages out", manifest.pages_out),
-        ("  train", manifest.rows("train")),
-        ("  validation", manifest.rows("validation")),
+def drops_of(manifest: Manifest) -> list[Drop]:
+    """Return every reason of every step, in the recipe's order."""
+    drops = []
+    pages_left = manifest.pages_in
+    for number, step in enumerate(manifest.steps):
+        for reason, pages in step.dropped.items():
+            pages_left -= pages
+            label = step.labels.get(reason, reason)
+            size = step.dropped_bytes.get(reason, 0)
+            drops.append(Drop(number, step.name, reason, label, pages, size, pages_left))
+    return drops
+
+
+def funnel_rows(manifest: Manifest) -> list[FunnelRow]:
+    """Return the table that a build prints, and that the dataset card holds."""
+
+    def row(step: str, label: str, pages: int) -> FunnelRow:
+        return FunnelRow(step, label, f"{pages:,}", f"{pages / max(manifest.pages_in, 1):.1%}")
+
+    return [
+        row("Pages in", "", manifest.pages_in),
+        *(row(f"  {drop.step}", drop.label, drop.pages) for drop in drops_of(manifest)),
+        row("Pages out", "", manifest.pages_out),
+        row("  train", "", manifest.rows("train")),
+        row("  validation", "", manifest.rows("validation")),
     ]
-    return [(label, f"{pages:,}", f"{pages / max(manifest.pages_in, 1):.1%}") for label, pages in rows]

@@ -1,147 +1,186 @@
-"""The index of what became of each input page. It holds no text: 32 bytes a page, and 16 a cut.
+"""The index, which says what became of each input page. It holds no page text.
 
-`urls-*` are sorted by the hash of the compared URL. `pages-*` and `cuts-*` belong to a training shard,
-and follow the order of its inputs' records.
+Each training shard has two Parquet files in it. `pages` has a row for every page of the shard's inputs, in
+their order. `cuts` has a row for every line or span that a step cut from one of them.
 """
 
-import bisect
+import abc
+import dataclasses
+import io
 import itertools
-import struct
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-from ..dedup.keys import Rows, join_rows, make_rows, pick_rows
-from ..fates import Fate
-from ..recipe import Recipe
-from ..rules.urls import name_urls
 from ..storage import Folder
-from .manifest import Manifest
+from ..text.texts import arrow_numbers
+from .layout import training_shard_of
+from .manifest import Manifest, Shard
+from .shards import write_extra
+from .url_index import Place, find_url, index_files, index_path
 
-URL = np.dtype([("hash", "<u8"), ("file", "<u4"), ("page", "<u4")])
-# The lowest byte of `skip_and_fate` is the fate.
-PAGE = np.dtype([("offset", "<u8"), ("skip_and_fate", "<u8")])
-# Here `row` counts the pages of the whole shard.
-CUT_FIELDS = ("row", "position", "winner_file", "winner_page")
-CUT = np.dtype([(name, "<u4") for name in CUT_FIELDS])
-# Positions that stand for no repeat. The page lost as a whole to the winner; the winner's two fields
-# hold the detail of its fate; or the user's rule `winner_page` took the line that is so far above this.
-WHOLE_PAGE, DETAIL, OWN_LINE = 2**32 - 1, 2**32 - 2, 2**31
-
-
-def index_path(kind: str, number: int, count: int) -> str:
-    return f"index/{kind}-{number:05d}-of-{count:05d}.bin"
-
-
-def page_rows(ledger: Rows) -> Rows:
-    return make_rows(
-        PAGE, len(ledger), offset=ledger["offset"], skip_and_fate=ledger["skip"] << 8 | ledger["fate"]
-    )
-
-
-def cut_rows(
-    ledger: Rows, dropped: Rows, repeats: Rows, own_lines: Rows, recipe: Recipe, first_row: int
-) -> Rows:
-    beaten = dropped[dropped["position"] != Fate.UNLISTED_URL]
-    beaten["position"] = WHOLE_PAGE
-    # The other details are quickly found again from the text, and need no list, extra or room.
-    noted = [Fate.LOW_QUALITY, Fate.REPETITIVE, Fate.CONTAMINATED, Fate.OTHER_LANGUAGE]
-    pages = np.flatnonzero(
-        np.isin(ledger["fate"], noted + [Fate.KEPT, Fate.BAD_WORD] * bool(recipe.languages))
-    )
-    high, low = np.divmod(ledger["detail"][pages], 2**32)
-    parts: list[list[Any]] = [
-        *([losers[name] for name in ("page", *CUT_FIELDS[1:])] for losers in (beaten, repeats)),
-        [pages, DETAIL, high, low],
-        [own_lines["page"], OWN_LINE + own_lines["line"], 0, own_lines["rule"]],
+PAGES_SCHEMA = pa.schema(
+    [
+        ("file", pa.uint32()),
+        ("page", pa.uint32()),
+        # Inflating the input from `offset`, and skipping so many bytes, leads to the page.
+        ("offset", pa.int64()),
+        ("skip", pa.int64()),
+        # The shard that holds a kept page.
+        ("shard", pa.string()),
+        # For a dropped page: the step's place in the manifest's `steps`, and why.
+        ("step", pa.uint32()),
+        ("reason", pa.string()),
+        ("detail", pa.string()),
+        # For a duplicate: the page that was kept.
+        ("original_file", pa.uint32()),
+        ("original_page", pa.uint32()),
     ]
-    rows = join_rows(
-        CUT, (make_rows(CUT, len(part[0]), **dict(zip(CUT_FIELDS, part, strict=True))) for part in parts)
-    )
-    rows["row"] += first_row
-    return pick_rows(rows, np.argsort(rows["row"], kind="stable"))
+)
+CUTS_SCHEMA = pa.schema(
+    [
+        # The page's row in `pages`.
+        ("row", pa.uint32()),
+        ("step", pa.uint32()),
+        ("reason", pa.string()),
+        # The number of the line or span in the text that the step was given.
+        ("position", pa.uint32()),
+        ("original_file", pa.uint32()),
+        ("original_page", pa.uint32()),
+    ]
+)
+# A look-up reads one row group.
+_GROUP_ROWS = 2**15
 
 
-class Place(NamedTuple):
-    """An input, by its number in the manifest, and one of its text records."""
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    """Where a page lies in its input, and what became of it."""
 
-    file: int
-    page: int
-
-
-class Entry(NamedTuple):
-    fate: int
     offset: int
     skip: int
+    # The step that dropped it, or None if it was kept.
+    step: int | None = None
+    reason: str = ""
+    # None where the format did not record it.
+    detail: str | None = ""
+    original: Place | None = None
 
 
-class Cuts(NamedTuple):
-    # The page to which this one lost as a whole.
-    winner: Place | None
-    detail: int | None
-    # The user's rule that took each cleaned line, and the page that kept each repeat, by position.
-    own_lines: dict[int, int]
-    repeats: dict[int, Place]
+@dataclasses.dataclass(frozen=True)
+class Cut:
+    step: int
+    reason: str
+    position: int
+    original: Place | None
 
 
-class Index:
-    """Each look-up reads a few small ranges of one file."""
+def write_index_table(folder: Folder, kind: str, shard: int, shards: int, table: pa.Table) -> Shard:
+    """Write the `pages` or the `cuts` of one training shard."""
+    strings = [field.name for field in table.schema if field.type == pa.string()]
+    content = io.BytesIO()
+    pq.write_table(
+        table,
+        content,
+        row_group_size=_GROUP_ROWS,
+        compression="zstd",
+        compression_level=1,
+        use_dictionary=strings,
+        write_statistics=["row"],
+        store_schema=False,
+    )
+    path = index_path(kind, shard, shards, "parquet")
+    return write_extra(folder, path, content.getvalue(), table.num_rows)
+
+
+class Index(abc.ABC):
+    """Looks pages up in a corpus of any format."""
 
     def __init__(self, folder: Folder, manifest: Manifest) -> None:
-        self.folder, self.sizes = folder, {file.path: file.bytes for file in manifest.extras}
-        self.parts, self.shards = (
-            sum(path.startswith(f"index/{kind}-") for path in self.sizes) for kind in ("urls", "pages")
-        )
-        self.files = len(manifest.inputs)
-        self.first_rows, rows = [], [0] * self.shards
+        self.folder = folder
+        self.manifest = manifest
+        self.url_files = index_files(manifest, "urls")
+        self.page_files = index_files(manifest, "pages")
+        self.cut_files = index_files(manifest, "cuts")
+        self._first_rows = []
+        rows_so_far = [0] * len(self.page_files)
         for number, file in enumerate(manifest.inputs):
-            self.first_rows.append(rows[self.shard_of(number)])
-            rows[self.shard_of(number)] += file.records
+            shard = self.shard_number(Place(number, 0))
+            self._first_rows.append(rows_so_far[shard])
+            rows_so_far[shard] += file.records
 
-    def shard_of(self, file: int) -> int:
-        return file * self.shards // self.files
+    def find(self, normal_url: str) -> list[Place]:
+        """Return the places of all captures of a URL, in order."""
+        return find_url(self.folder, self.url_files, normal_url)
 
-    def find(self, compared_url: str) -> list[Place]:
-        key = int(name_urls([compared_url])[0, 0])
-        rows = self._matching(index_path("urls", key % self.parts, self.parts), URL, key)
-        return [Place(file, page) for _, file, page in rows.tolist()]
+    def shard_number(self, place: Place) -> int:
+        return training_shard_of(place.file, len(self.manifest.inputs), len(self.page_files))
 
-    def entry(self, place: Place) -> Entry:
-        return self.entries([place])[0]
+    def row_number(self, place: Place) -> int:
+        return self._first_rows[place.file] + place.page
 
-    def entries(self, places: list[Place]) -> list[Entry]:
-        """The places must be in order."""
-        found = []
-        for shard, some in itertools.groupby(places, lambda place: self.shard_of(place.file)):
-            with self.folder.open(index_path("pages", shard, self.shards), streaming=False) as file:
-                for place in some:
-                    file.seek((self.first_rows[place.file] + place.page) * PAGE.itemsize)
-                    offset, packed = struct.unpack("<QQ", file.read(PAGE.itemsize))
-                    found.append(Entry(packed & 0xFF, offset, packed >> 8))
-        return found
+    def outcome(self, place: Place) -> Outcome:
+        return self.outcomes([place])[0]
 
-    def cuts(self, place: Place) -> Cuts:
-        path = index_path("cuts", self.shard_of(place.file), self.shards)
-        rows = self._matching(path, CUT, self.first_rows[place.file] + place.page).tolist()
-        found = {position: Place(*winner) for _, position, *winner in rows}
-        winner, detail = found.pop(WHOLE_PAGE, None), found.pop(DETAIL, None)
-        return Cuts(
-            winner,
-            detail.file << 32 | detail.page if detail else None,
-            {at - OWN_LINE: rule for at, (_, rule) in found.items() if at >= OWN_LINE},
-            {at: kept_by for at, kept_by in found.items() if at < OWN_LINE},
-        )
+    @abc.abstractmethod
+    def outcomes(self, places: list[Place]) -> list[Outcome]:
+        """Return what became of each page. The places must be in order."""
 
-    def _matching(self, path: str, dtype: np.dtype[np.void], key: int) -> Rows:
-        """The rows whose first field is the key."""
-        with self.folder.open(path, streaming=False) as file:
+    @abc.abstractmethod
+    def cuts(self, place: Place) -> list[Cut]:
+        """Return what the steps cut from a page."""
 
-            def read(first: int, count: int) -> Rows:
-                file.seek(first * dtype.itemsize)
-                return np.frombuffer(file.read(count * dtype.itemsize), dtype)
+    @abc.abstractmethod
+    def shard_path(self, place: Place, normal_url: str) -> str:
+        """Return the path of the shard that holds a kept page."""
 
-            rows = range(self.sizes[path] // dtype.itemsize)
-            start, end = (
-                bisect.bisect_left(rows, k, key=lambda row: int(read(row, 1)[0][0])) for k in (key, key + 1)
+
+class ParquetIndex(Index):
+    """The index of today's format."""
+
+    def outcomes(self, places: list[Place]) -> list[Outcome]:
+        return [
+            Outcome(
+                offset=row["offset"],
+                skip=row["skip"],
+                step=row["step"],
+                reason=row["reason"],
+                detail=row["detail"],
+                original=_original(row),
             )
-            return read(start, end - start)
+            for row in self._page_rows(places)
+        ]
+
+    def shard_path(self, place: Place, normal_url: str) -> str:
+        (row,) = self._page_rows([place])
+        return str(row["shard"])
+
+    def cuts(self, place: Place) -> list[Cut]:
+        wanted = self.row_number(place)
+        found = []
+        with self.folder.open(self.cut_files[self.shard_number(place)].path, streaming=False) as file:
+            parquet = pq.ParquetFile(file)
+            for group in range(parquet.num_row_groups):
+                bounds = parquet.metadata.row_group(group).column(0).statistics
+                if bounds and bounds.has_min_max and bounds.min <= wanted <= bounds.max:
+                    table = parquet.read_row_group(group, use_threads=False)
+                    start, end = np.searchsorted(table["row"].to_pylist(), [wanted, wanted + 1])
+                    found += table.slice(start, end - start).to_pylist()
+        return [Cut(row["step"], row["reason"], row["position"], _original(row)) for row in found]
+
+    def _page_rows(self, places: list[Place]) -> Iterator[dict[str, Any]]:
+        for shard, in_shard in itertools.groupby(places, self.shard_number):
+            with self.folder.open(self.page_files[shard].path, streaming=False) as file:
+                parquet = pq.ParquetFile(file)
+                rows = map(self.row_number, in_shard)
+                for group, in_group in itertools.groupby(rows, lambda row: row // _GROUP_ROWS):
+                    chosen = np.fromiter(in_group, np.int64) % _GROUP_ROWS
+                    table = parquet.read_row_group(group, use_threads=False)
+                    yield from table.take(arrow_numbers(chosen, pa.int64())).to_pylist()
+
+
+def _original(row: dict[str, Any]) -> Place | None:
+    return None if row["original_file"] is None else Place(row["original_file"], row["original_page"])

@@ -1,70 +1,52 @@
-"""manifest.json: what a corpus holds and how it was made. It is written last."""
+"""manifest.json, which says what a corpus holds and how it was made. A build writes it last."""
 
 import dataclasses
 import functools
 import hashlib
 import io
 import json
-import os
-from collections.abc import Callable, Iterable
 from typing import Any, cast
 
-from ..errors import DamageError, UsageError
-from ..storage import Folder, folder_at
+import msgspec
+
+from ..errors import UsageError
+from ..inputs.summary import Input
+from ..storage import Folder, PathLike, folder_at
+from .format1.manifest import migrate_manifest
 from .layout import MANIFEST_FILE, TOP_FILES
 
 FORMAT = "c4forge-corpus"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+# Numbers by group and then by name, as in {"lines": {"no_end_mark": 150}}.
+Counts = dict[str, dict[str, int]]
 
 
 @dataclasses.dataclass(frozen=True)
-class Damage:
-    # In a compressed file, this is where the damaged member begins.
-    offset: int
-    problem: str
+class StepRecord:
+    """What one step did. The first record is that of reading, and the recipe's steps follow in order."""
 
-
-@dataclasses.dataclass(frozen=True)
-class Input:
-    name: str
-    path: str
-    bytes: int
-    inflated_bytes: int
-    # Whole text records.
-    records: int
-    other_records: dict[str, int]
-    damaged_places: int
-    # The first hundred places.
-    damage: list[Damage]
-
-    @staticmethod
-    def from_json(fields: dict[str, Any]) -> Input:
-        return _known(Input, {**fields, "damage": [_known(Damage, damage) for damage in fields["damage"]]})
-
-    def describe_damage(self, most: int = 5) -> list[str]:
-        lines = [f"{self.path}, byte {damage.offset:,}: {damage.problem}." for damage in self.damage[:most]]
-        more = self.damaged_places - len(lines)
-        return [*lines, f"{self.path}: {more:,} more damaged places."] if more else lines
-
-
-@dataclasses.dataclass(frozen=True)
-class Step:
     name: str
     pages_in: int
+    # Pages by drop reason.
     dropped: dict[str, int]
     pages_out: int
+    # For each drop reason: the bytes of those pages as they were read, and the reason in plain words.
+    dropped_bytes: dict[str, int]
+    labels: dict[str, str]
+    counts: Counts
 
 
 @dataclasses.dataclass(frozen=True)
 class Shard:
-    """One Parquet file. Its path is relative to the corpus."""
+    """One file of a corpus. Its path is relative to the corpus."""
 
     path: str
     split: str
     rows: int
     bytes: int
     sha256: str
-    # Of its documents, if the recipe has `languages`.
+    # The language of its documents, if the corpus has shards for each language.
     language: str = ""
 
     def problem_in(self, folder: Folder) -> str | None:
@@ -82,19 +64,24 @@ class Shard:
 @dataclasses.dataclass(frozen=True)
 class Manifest:
     format: str
+    # The format of the files. An older manifest is read into today's fields, and keeps its number.
     format_version: int
     c4forge_version: str
     build_id: str
     recipe: dict[str, Any]
+    # The content hash or version of everything besides the recipe that shaped the text.
     assets: dict[str, str]
     pages_in: int
     pages_out: int
-    steps: list[Step]
-    counts: dict[str, dict[str, int]]
+    steps: list[StepRecord]
+    # The steps' counts summed, and those of the build as a whole.
+    counts: Counts
     inputs: list[Input]
     shards: list[Shard]
     # The index, the statistics and the rejected pages.
     extras: list[Shard]
+    # Shows whether the dataset card has been edited since.
+    card_sha256: str = ""
 
     @property
     def damaged_inputs(self) -> list[Input]:
@@ -112,7 +99,8 @@ class Manifest:
         return (json.dumps(dataclasses.asdict(self), indent=1) + "\n").encode()
 
     @staticmethod
-    def read(corpus: str | os.PathLike[str] | Folder) -> Manifest:
+    def read(corpus: PathLike | Folder) -> Manifest:
+        """Read a corpus's manifest, of any released format. Keys that a user has added are passed over."""
         folder = corpus if isinstance(corpus, Folder) else folder_at(corpus)
         fields = folder.read_json(MANIFEST_FILE)
         if not is_manifest(fields):
@@ -120,27 +108,12 @@ class Manifest:
         try:
             if fields["format_version"] > FORMAT_VERSION:
                 raise UsageError(f"{folder} has corpus format {fields['format_version']}. Upgrade c4forge.")
-            parts = {
-                "steps": [_known(Step, step) for step in fields["steps"]],
-                "inputs": [Input.from_json(file) for file in fields["inputs"]],
-                "shards": [_known(Shard, shard) for shard in fields["shards"]],
-                "extras": [_known(Shard, file) for file in fields["extras"]],
-            }
-            return _known(Manifest, fields | parts)
-        except (KeyError, TypeError, AttributeError) as error:
+            if fields["format_version"] == 1:
+                fields = migrate_manifest(fields)
+            return msgspec.convert(fields, Manifest)
+        except (KeyError, TypeError, AttributeError, msgspec.ValidationError) as error:
             raise UsageError(f"{folder}/{MANIFEST_FILE} is not as c4forge wrote it: {error!r}.") from None
-
-
-def _known[Part](kind: Callable[..., Part], fields: dict[str, Any]) -> Part:
-    """Keys that a user or a later release added are passed over."""
-    return kind(**{name: value for name, value in fields.items() if name in kind.__annotations__})
 
 
 def is_manifest(fields: object) -> bool:
     return isinstance(fields, dict) and fields.get("format") == FORMAT
-
-
-def refuse_damage(inputs: Iterable[Input]) -> None:
-    if places := [line for file in inputs for line in file.describe_damage()]:
-        advice = "Download the damaged files again, or accept them with allow_damaged=True."
-        raise DamageError("\n".join([*places[:20], advice]))

@@ -4,6 +4,7 @@ Shards are written to a hidden folder inside the output. Only when all are there
 An object store cannot move files, so there they are written in place, and the output must be new.
 """
 
+import dataclasses
 import hashlib
 import json
 import os
@@ -13,7 +14,7 @@ from collections.abc import Iterable
 from ..errors import UsageError
 from ..notices import notify
 from ..storage import Folder, final_path, lies_in, resolved
-from .card import dataset_card
+from .card import funnel_picture
 from .layout import (
     CARD_FILE,
     FOLDERS,
@@ -26,7 +27,6 @@ from .layout import (
     is_corpus_file,
 )
 from .manifest import Manifest, is_manifest
-from .picture import funnel_picture
 
 # Lists our files during the moment in which no manifest does.
 _JOURNAL_FILE = f"{PENDING}/journal.json"
@@ -98,14 +98,18 @@ def _check_local_output(output: Folder) -> None:
 
 
 def _keep_edited_card(output: Folder) -> None:
-    """Copy the old corpus's card to another name, if it is not the one that its manifest gives."""
+    """Copy the old corpus's card to another name, unless it is known to be as its build wrote it."""
     if not is_manifest(output.read_json(MANIFEST_FILE)) or output.size(CARD_FILE) is None:
         return
     card = output.read(CARD_FILE)
-    copy = f"README.edited-{hashlib.sha256(card).hexdigest()[:8]}.md"
-    if card != dataset_card(Manifest.read(output)) and output.size(copy) is None:
+    digest = hashlib.sha256(card).hexdigest()
+    written = Manifest.read(output).card_sha256
+    copy = f"README.edited-{digest[:8]}.md"
+    if digest != written and output.size(copy) is None:
         output.write(copy, card, durable=True)
-        notify(f"{output}/{CARD_FILE} has been edited, and the build writes a new one. Yours is now {copy}.")
+        # Format 1 recorded no hash of its card.
+        finding = "has been edited" if written else "may have been edited"
+        notify(f"{output}/{CARD_FILE} {finding}, and the build writes a new one. Yours is now {copy}.")
 
 
 def _delete_pending_builds(output: Folder, but: str = "") -> None:
@@ -116,10 +120,12 @@ def _delete_pending_builds(output: Folder, but: str = "") -> None:
             pending.delete(path)
 
 
-def publish(output: Folder, new: Manifest) -> None:
+def publish(output: Folder, new: Manifest, card: bytes) -> None:
+    """Write the card and the manifest, and on a local disk move the pending files into place."""
+    new = dataclasses.replace(new, card_sha256=hashlib.sha256(card).hexdigest())
     pending = pending_folder(output, new.build_id)
     pending.write(PICTURE_FILE, funnel_picture(new))
-    pending.write(CARD_FILE, dataset_card(new), durable=True)
+    pending.write(CARD_FILE, card, durable=True)
     pending.write(MANIFEST_FILE, new.to_json(), durable=True)
     if not output.is_local:
         return

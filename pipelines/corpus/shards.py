@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from ..languages import LANGUAGES
 from ..storage import Folder
+from .layout import shard_path
 from .manifest import Shard
 
 SCHEMA = pa.schema(
@@ -26,15 +26,6 @@ SCHEMA = pa.schema(
 )
 REJECTED = SCHEMA.append(pa.field("reason", pa.string()))
 ROW_GROUP_BYTES = 4 * 2**20
-
-
-def shard_path(split: str, number: int, shards: int, language: str = "") -> str:
-    return f"{split}/{language and f'{language}.'}part-{number:05d}-of-{shards:05d}.parquet"
-
-
-def count_validation_shards(training_shards: int) -> int:
-    """A whole crawl has 1,024 training shards, and so 8 of validation."""
-    return -(-training_shards // 128)
 
 
 class _HashingFile(io.RawIOBase):
@@ -116,13 +107,12 @@ class SplitWriter(contextlib.ExitStack):
             # Even with no rows, so that a glob over the split finds the schema.
             self._writer("")
 
-    def add(self, documents: pa.RecordBatch, languages: NDArray[np.int64]) -> None:
-        """`languages` are places in `LANGUAGES`."""
+    def add(self, documents: pa.RecordBatch, languages: NDArray[np.str_]) -> None:
         if not self.by_language:
             self._writer("").add(documents)
             return
         for language in np.unique(languages).tolist():
-            self._writer(LANGUAGES[language]).add(take_rows(documents, np.flatnonzero(languages == language)))
+            self._writer(language).add(take_rows(documents, np.flatnonzero(languages == language)))
 
     def records(self) -> list[Shard]:
         return [dataclasses.replace(w.record(), language=code) for code, w in sorted(self.writers.items())]

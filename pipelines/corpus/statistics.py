@@ -1,93 +1,101 @@
-"""What the report shows beyond the manifest. It points to pages and quotes none, so it can be published.
+"""statistics.json, which holds what the report shows beyond the manifest.
 
-Each shard's tables are cut to a fixed length, which bounds memory and is the same on any runner.
+It points to pages and quotes none, so it can be published. Each shard's tables are cut to a fixed length
+before they are merged. That bounds memory, and gives the same result on any runner.
 """
 
 import dataclasses
 import heapq
 import json
-from collections import Counter
-from typing import Any
+from collections.abc import Mapping
+from typing import NamedTuple
 
-import numpy as np
+import msgspec
 
-from ..dedup.keys import Rows
-from ..fates import Fate, Verdict
-from ..reasons import reasons_of
-from ..recipe import Recipe, reason_of
-from ..text.kernel import Ints
+MAX_EXAMPLES = 3
+MAX_REPEATS = 15
+MAX_COUNTED = 200
 
-EXAMPLES, REPEATS, COUNTED = 3, 15, 200
-_TABLES = ("domains_kept", "domains_dropped", "bad_words", "lengths")
+
+class Example(NamedTuple):
+    """A page that the report may quote. Those with the lowest hash are chosen, as if at random."""
+
+    url_hash: int
+    file: int
+    page: int
+
+
+class Repeat(NamedTuple):
+    """A line or span that occurs more than once, and the place where it was kept."""
+
+    copies: int
+    file: int
+    page: int
+    position: int
+
+
+@dataclasses.dataclass
+class StepStatistics:
+    # By drop reason: some of those pages, and the number of pages with each detail.
+    examples: dict[str, list[Example]] = dataclasses.field(default_factory=dict)
+    details: dict[str, dict[str, int]] = dataclasses.field(default_factory=dict)
+    # By the reason for dropping a line: some pages with such a line.
+    line_examples: dict[str, list[Example]] = dataclasses.field(default_factory=dict)
+    repeats: list[Repeat] = dataclasses.field(default_factory=list)
+
+    def merge(self, other: StepStatistics) -> None:
+        for ours, theirs in ((self.examples, other.examples), (self.line_examples, other.line_examples)):
+            for reason, examples in theirs.items():
+                ours[reason] = sorted(ours.get(reason, []) + examples)[:MAX_EXAMPLES]
+        for reason, details in other.details.items():
+            _add_counts(self.details.setdefault(reason, {}), details)
+        self.repeats = _most_repeated(self.repeats + other.repeats)
 
 
 @dataclasses.dataclass
 class Statistics:
-    tables: dict[str, Counter[str]] = dataclasses.field(
-        default_factory=lambda: {name: Counter() for name in _TABLES}
-    )
-    # By reason: the URL's hash, which picks the examples, then file and page.
-    examples: dict[str, list[list[int]]] = dataclasses.field(default_factory=dict)
-    # How often a run of text occurs, and the file, page and position of the one that stayed.
-    repeats: list[list[int]] = dataclasses.field(default_factory=list)
+    # Pages by host.
+    domains_kept: dict[str, int] = dataclasses.field(default_factory=dict)
+    domains_dropped: dict[str, int] = dataclasses.field(default_factory=dict)
+    # Documents by the power of two below their size in bytes.
+    lengths: dict[str, int] = dataclasses.field(default_factory=dict)
+    # One for each of the manifest's steps.
+    steps: list[StepStatistics] = dataclasses.field(default_factory=list)
 
-    def add_file(
-        self, file: int, ledger: Rows, hosts: list[str], repeats: Rows, own_lines: Rows, recipe: Recipe
-    ) -> None:
-        fates = ledger["fate"]
-        is_kept = (fates == Fate.KEPT).tolist()
-        self.tables["domains_kept"].update(host for host, kept in zip(hosts, is_kept, strict=True) if kept)
-        self.tables["domains_dropped"].update(
-            host for host, kept in zip(hosts, is_kept, strict=True) if not kept
-        )
-        self.tables["bad_words"].update(map(str, ledger["detail"][fates == Fate.BAD_WORD].tolist()))
-        reasons = {reason: fates == fate for fate, reason in reasons_of(recipe).items()}
-        reasons |= {f"line/{verdict.name.lower()}": ledger["lines"][:, verdict] > 0 for verdict in Verdict}
-        for number, rule in enumerate(recipe.line_rules):
-            pages = own_lines["page"][own_lines["rule"] == number]
-            reasons[f"line/{reason_of(rule)}"] = np.isin(np.arange(len(ledger)), pages)
-        for reason, applies in reasons.items():
-            if len(pages := np.flatnonzero(applies)):
-                chosen = pages[np.argsort(ledger["name"][pages], kind="stable")[:EXAMPLES]].tolist()
-                self._add_examples(reason, [[int(ledger["name"][page]), file, page] for page in chosen])
-        self._add_repeats(_most_repeated(repeats))
+    @staticmethod
+    def empty(steps: int) -> Statistics:
+        return Statistics(steps=[StepStatistics() for _ in range(steps)])
 
-    def add_lengths(self, sizes: Ints) -> None:
-        """By the power of two below each document's bytes."""
-        self.tables["lengths"].update(str(1 << (size.bit_length() - 1)) for size in sizes.tolist())
+    def merge(self, other: Statistics) -> None:
+        _add_counts(self.domains_kept, other.domains_kept)
+        _add_counts(self.domains_dropped, other.domains_dropped)
+        _add_counts(self.lengths, other.lengths)
+        for ours, theirs in zip(self.steps, other.steps, strict=True):
+            ours.merge(theirs)
 
-    def merge(self, other: dict[str, Any]) -> None:
-        for name in _TABLES:
-            self.tables[name].update(other[name])
-        for reason, examples in other["examples"].items():
-            self._add_examples(reason, examples)
-        self._add_repeats(other["repeats"])
+    def trim(self) -> None:
+        """Keep only the commonest entries of each table."""
+        self.domains_kept = _commonest(self.domains_kept)
+        self.domains_dropped = _commonest(self.domains_dropped)
+        for step in self.steps:
+            step.details = {reason: _commonest(details) for reason, details in step.details.items()}
 
-    def as_json(self) -> dict[str, Any]:
-        def top(table: Counter[str]) -> dict[str, int]:
-            return dict(heapq.nsmallest(COUNTED, table.items(), key=lambda pair: (-pair[1], pair[0])))
-
-        tables = {name: top(table) for name, table in self.tables.items()}
-        return {**tables, "examples": dict(sorted(self.examples.items())), "repeats": self.repeats}
-
-    def to_bytes(self) -> bytes:
-        return json.dumps(self.as_json()).encode()
-
-    def _add_examples(self, reason: str, more: list[list[int]]) -> None:
-        self.examples[reason] = sorted(self.examples.get(reason, []) + more)[:EXAMPLES]
-
-    def _add_repeats(self, more: list[list[int]]) -> None:
-        """The spans of one repeated passage overlap, so a page stands here once, with its commonest."""
-        best: dict[tuple[int, int], list[int]] = {}
-        for row in sorted(self.repeats + more, key=lambda row: (-row[0], row[1:])):
-            best.setdefault((row[1], row[2]), row)
-        self.repeats = list(best.values())[:REPEATS]
+    def to_json(self) -> bytes:
+        return json.dumps(msgspec.to_builtins(self), sort_keys=True).encode()
 
 
-def _most_repeated(losers: Rows) -> list[list[int]]:
-    counts = losers["count"].astype(np.int64)
-    order = np.lexsort((losers["winner_position"], -counts))
-    pages = (losers["winner_file"].astype(np.int64) << 32 | losers["winner_page"])[order]
-    chosen = order[np.unique(pages, return_index=True)[1]]
-    rows = losers[chosen[np.argsort(-counts[chosen], kind="stable")[:REPEATS]]]
-    return [list(row) for row in rows[["count", "winner_file", "winner_page", "winner_position"]].tolist()]
+def _add_counts(total: dict[str, int], more: Mapping[str, int]) -> None:
+    for name, count in more.items():
+        total[name] = total.get(name, 0) + count
+
+
+def _commonest(counts: Mapping[str, int]) -> dict[str, int]:
+    return dict(heapq.nsmallest(MAX_COUNTED, counts.items(), key=lambda entry: (-entry[1], entry[0])))
+
+
+def _most_repeated(repeats: list[Repeat]) -> list[Repeat]:
+    """Return each page at most once, with its commonest span, since the spans of one passage overlap."""
+    by_page: dict[tuple[int, int], Repeat] = {}
+    for repeat in sorted(repeats, key=lambda repeat: (-repeat.copies, repeat)):
+        by_page.setdefault((repeat.file, repeat.page), repeat)
+    return list(by_page.values())[:MAX_REPEATS]

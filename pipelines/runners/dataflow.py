@@ -11,16 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from .. import package
+from ..build.job import Job
+from ..build.packets import LaunchPacket
 from ..corpus.manifest import Manifest
-from ..crawl.inputs import MAX_WEB_FILES, Inputs, PathLike, Paths, check_web_sample
-from ..crawl.lists import WEB_SERVER, base_of, is_crawl_id, is_list
 from ..errors import BuildError, UsageError, as_build_errors, find_tagged
-from ..job import Settings
-from ..named.pins import named_files
-from ..recipe import YOUR_FILE, Recipe
-from ..recipe_files import RecipeLike, load_recipe
-from ..stages.launch import Launch
-from ..storage import STORES, absolute, check_url, folder_at, scheme_of
+from ..inputs.inputs import MAX_WEB_FILES, Inputs, Paths, check_web_sample
+from ..inputs.lists import WEB_SERVER, base_of, is_crawl_id, is_list
+from ..recipes.loading import RecipeLike, load_recipe
+from ..recipes.recipe import Recipe
+from ..storage import STORES, Folder, PathLike, absolute, check_url, folder_at, scheme_of
 from .dataflow_config import beam_options, read_config
 from .quiet import quiet_beam
 from .wheel import write_own_wheel
@@ -50,7 +49,7 @@ class DataflowJob:
     # Beam's result, and Beam's client of the Dataflow API. A dry run has no client.
     result: Any
     client: Any
-    settings: Settings
+    output: Folder
     graph_bytes: int
     url: str | None
     tell: Callable[[str], None] = lambda _: None
@@ -69,10 +68,10 @@ class DataflowJob:
                 f"The Dataflow job was {state.lower()}. Submit it again to resume. See {self.url}"
             )
         try:
-            return Manifest.read(self.settings.output)
+            return Manifest.read(self.output)
         except OSError as error:
             raise BuildError(
-                f"The Dataflow job built {self.settings.output}, "
+                f"The Dataflow job built {self.output}, "
                 f"but this machine cannot read its manifest: {_one_line(error)}"
             ) from error
 
@@ -157,14 +156,15 @@ def submit_to_dataflow(
         inputs, **loaded.build | {name: value for name, value in given.items() if value is not None}
     )
     rules = load_recipe(recipe)
-    # This comes first because making the settings reads the recipe's lists, wherever they are.
+    # This comes first because making the job reads the recipe's lists, wherever they are.
     _refuse_unreachable_locations(chosen, rules, output, work)
-    settings = Settings.of(output, work, rules, False, keep_work, keep_rejected)
-    with quiet_beam(), tempfile.TemporaryDirectory() as scratch, as_build_errors(settings.work):
+    job = Job.of(output, rules, work, keep_work=keep_work, keep_rejected=keep_rejected)
+    with quiet_beam(), tempfile.TemporaryDirectory() as scratch, as_build_errors(job.work):
         import apache_beam as beam
         from apache_beam.options.pipeline_options import SetupOptions
 
-        from ..graph import build_on_cluster
+        from ..beam.executor import Executor
+        from ..beam.graph import build_on_cluster
 
         if not importlib.util.find_spec("google.auth"):
             raise UsageError("Dataflow needs c4forge's `gcp` extra.")
@@ -172,15 +172,14 @@ def submit_to_dataflow(
         values = options.get_all_options()
         is_dry_run = bool(values["dry_run"])
         _check_web_sample(chosen, is_dry_run, tell)
-        chosen = _stage_lists(chosen, settings, is_dry_run)
+        chosen = _stage_lists(chosen, job, is_dry_run)
         if not values["sdk_container_image"]:
             setup = options.view_as(SetupOptions)
             setup.extra_packages = [*(setup.extra_packages or []), str(write_own_wheel(Path(scratch)))]
         try:
             pipeline = beam.Pipeline(options=options)
-            build_on_cluster(
-                pipeline, Launch(settings, 4 * (values["max_num_workers"] or 4), chosen), checks=1
-            )
+            launch = LaunchPacket(0, min_partitions=4 * (values["max_num_workers"] or 4), inputs=chosen)
+            build_on_cluster(pipeline, Executor(job), launch, checks=1)
             result = pipeline.run()
         except Exception as error:
             raise UsageError(f"The job was not submitted: {_one_line(error)}") from error
@@ -191,7 +190,7 @@ def submit_to_dataflow(
     return DataflowJob(
         result=result,
         client=None if is_dry_run else pipeline.runner.dataflow_client,
-        settings=settings,
+        output=job.output,
         graph_bytes=pipeline.runner.proto_pipeline.ByteSize(),
         url=url,
         tell=tell,
@@ -232,9 +231,7 @@ def _locations_to_read(inputs: Inputs, recipe: Recipe) -> list[str]:
     """Returns the inputs and the recipe's lists that a worker opens where they are."""
     staged = _local_lists(inputs)
     locations = [name for name in inputs.arguments if not is_crawl_id(name) and name not in staged]
-    for files in named_files(recipe).values():
-        locations += [file for file in files if file != YOUR_FILE]
-    return locations
+    return locations + [path for step in recipe.steps for path in step.paths()]
 
 
 def _local_lists(inputs: Inputs) -> list[str]:
@@ -267,13 +264,13 @@ def _check_web_sample(inputs: Inputs, is_dry_run: bool, tell: Callable[[str], No
         tell(f"This job would be refused: {refusal}")
 
 
-def _stage_lists(inputs: Inputs, settings: Settings, is_dry_run: bool) -> Inputs:
+def _stage_lists(inputs: Inputs, job: Job, is_dry_run: bool) -> Inputs:
     """Copies lists from this machine to the work folder, and returns inputs that name the copies."""
     copies = {}
     for path in _local_lists(inputs):
         name = f"lists/{package.digest(os.path.abspath(path))}-{os.path.basename(path)}"
         if not is_dry_run:
-            settings.staging.write(name, Path(path).expanduser().read_bytes())
-        copies[path] = f"{settings.staging}/{name}"
+            job.work.own.write(name, Path(path).expanduser().read_bytes())
+        copies[path] = f"{job.work.own}/{name}"
     arguments = tuple(copies.get(argument, argument) for argument in inputs.arguments)
     return dataclasses.replace(inputs, arguments=arguments)

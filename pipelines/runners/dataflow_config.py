@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..crawl.inputs import PathLike
 from ..errors import UsageError
-from ..recipe_files import read_toml
+from ..recipes.typed_values import read_toml
+from ..storage import PathLike
 from .credentials import refuse_credentials
 
 _BUILD_FIELDS = {"base_url": (str,), "max_files": (int,), "sample": (int, float)}

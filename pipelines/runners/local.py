@@ -2,8 +2,10 @@
 
 import os
 
-from ..crawl.source import Source
-from ..job import Settings, plan_tasks
+from ..build.job import Job
+from ..build.launch import check_access
+from ..build.tasks import plan_tasks
+from ..inputs.source import Source
 from .display import Display
 from .memory import check_keys_fit
 from .pool import Pool
@@ -13,17 +15,17 @@ PARTITIONS_PER_WORKER = 4
 
 
 def count_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
-def run_locally(sources: list[Source], settings: Settings, workers: int, display: Display) -> None:
-    with Pool(min(workers, len(sources)), display.advance) as pool:
-        check_keys_fit(sources, settings.recipe, pool)
-        tasks = plan_tasks(sources, settings, PARTITIONS_PER_WORKER * pool.size)
-        if not (settings.output.is_local and settings.work.root.is_local):
-            pool.submit("stages.check:check_access", settings, sources[0]).result()
-        display.start(tasks, "Starting (a first run compiles the kernels)")
+def run_locally(sources: list[Source], job: Job, workers: int, display: Display) -> None:
+    with Pool(min(workers, len(sources)), job, display.advance) as pool:
+        check_keys_fit(sources, job, pool)
+        tasks = plan_tasks(job, sources, PARTITIONS_PER_WORKER * pool.size)
+        if not (job.output.is_local and job.work.root.is_local):
+            pool.submit(check_access, sources[0]).result()
+        display.start(job, tasks, "Starting (a first run compiles the kernels)")
         with quiet_beam():
-            from .beam_steps import run_in_pool
+            from .pool_executor import run_in_pool
 
-            run_in_pool(tasks, pool, display)
+            run_in_pool(job, tasks, pool, display)

@@ -1,19 +1,29 @@
 """Refuses a local build whose keys would not fit in memory, before it has run for hours."""
 
 import contextlib
+import math
 import os
 from pathlib import Path
+from typing import NamedTuple
 
-from ..crawl.source import Source
+from ..build.exchange import KeyExchange
+from ..build.job import Job
+from ..build.tasks import expected_key_bytes, outside_bytes
 from ..errors import UsageError
-from ..job import list_key_bytes, text_key_share
-from ..recipe import Recipe
+from ..inputs.reader import read_records
+from ..inputs.records import ReadLog
+from ..inputs.source import Source
+from ..steps.core.page_log import PageLog
+from ..steps.core.run import run_steps
 from .pool import Pool
 
-# Each key is held once, and a crawl full of repeats adds nearly as much in losers.
+# Each key is held once, and a crawl full of repeats adds nearly as much in duplicates.
 COPIES = 2
 WORKER_BYTES = 400 * 10**6
 SAMPLED_FILES = 4
+SAMPLED_BYTES_A_FILE = 16 * 2**20
+# Even prose gives no more keys than so many times the usual estimate.
+_SAFETY_FACTOR = 6
 
 
 def machine_memory() -> int:
@@ -25,17 +35,40 @@ def machine_memory() -> int:
     return min(limits)
 
 
-def check_keys_fit(sources: list[Source], recipe: Recipe, pool: Pool) -> None:
-    size, memory = sum(source.weight for source in sources), machine_memory()
+class KeySample(NamedTuple):
+    key_bytes: int
+    input_bytes: int
+
+
+def sample_keys(job: Job, source: Source) -> KeySample:
+    """Run all the steps on the start of a file, with no duplicates known, and measure the keys."""
+    job.prepared.install_modules()
+    log = ReadLog()
+    offsets = [0]
+    exchange = KeyExchange(source.location)
+    for records in read_records(source, job.recipe.options, log, offsets.append):
+        read = job.recipe.batch_of_records(records, first_page=0, log=PageLog())
+        run_steps(job.recipe.placed_steps, read.usable_pages, exchange)
+        if log.inflated_bytes >= SAMPLED_BYTES_A_FILE:
+            break
+    return KeySample(exchange.key_bytes, offsets[-1])
+
+
+def check_keys_fit(sources: list[Source], job: Job, pool: Pool) -> None:
+    size = sum(source.weight for source in sources)
+    memory = machine_memory()
     room = max(memory - (pool.size + 1) * WORKER_BYTES, memory // 4)
-    room -= min(list_key_bytes(recipe), room // 2)
-    # Even prose stays within a few times the usual share, so a small input needs no sample.
-    if size * 6 * text_key_share(recipe) * COPIES <= room:
+    room -= min(sum(map(outside_bytes, job.passes)), room // 2)
+    usual = max(expected_key_bytes(job.recipe, one_pass, size) for one_pass in job.passes)
+    if _SAFETY_FACTOR * COPIES * usual <= room:
         return
-    chosen = sources[:: -(-len(sources) // SAMPLED_FILES)]
-    samples = [pool.submit("stages.estimate:sample_keys", source, recipe) for source in chosen]
-    key_bytes, read = map(sum, zip(*(sample.result() for sample in samples), strict=True))
-    needed = size * COPIES * key_bytes // max(read, 1)
+
+    chosen = sources[:: math.ceil(len(sources) / SAMPLED_FILES)]
+    futures = [pool.submit(sample_keys, source) for source in chosen]
+    samples: list[KeySample] = [future.result() for future in futures]
+    key_bytes = sum(sample.key_bytes for sample in samples)
+    sampled_bytes = sum(sample.input_bytes for sample in samples)
+    needed = size * COPIES * key_bytes // max(sampled_bytes, 1)
     if needed > room:
         raise UsageError(
             f"Deduplicating {size / 1e9:,.1f} GB of input needs about {needed / 1e9:,.1f} GB of memory, "

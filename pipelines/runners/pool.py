@@ -14,6 +14,7 @@ from concurrent.futures import Future
 from multiprocessing.connection import Connection
 from typing import Any, Self
 
+from ..build.job import Job
 from ..errors import BuildError
 from ..progress import Advance
 from .tuning import WORKER_ENVIRONMENT
@@ -46,10 +47,12 @@ class _Worker:
 
 
 class Pool:
-    def __init__(self, size: int, on_advance: Callable[[Advance], None]) -> None:
-        self.size, self.on_advance = size, on_advance
+    def __init__(self, size: int, job: Job, on_advance: Callable[[Advance], None]) -> None:
+        self.size = size
+        self.job = job
+        self.on_advance = on_advance
         self.failure: BaseException | None = None
-        self._calls: queue.SimpleQueue[tuple[Future[Any], str, tuple[object, ...]] | None] = (
+        self._calls: queue.SimpleQueue[tuple[Future[Any], Callable[..., Any], tuple[object, ...]] | None] = (
             queue.SimpleQueue()
         )
         self._lock = threading.Lock()
@@ -68,8 +71,8 @@ class Pool:
             with worker.process, worker.calls, worker.answers:
                 thread.join()
 
-    def submit(self, function: str, *arguments: object) -> Future[Any]:
-        """Calls `module:function` of this package in a worker."""
+    def submit(self, function: Callable[..., Any], *arguments: object) -> Future[Any]:
+        """Call a function in a worker. It gets the job as its first argument."""
         future: Future[Any] = Future()
         with self._lock:
             if self.failure:
@@ -80,6 +83,7 @@ class Pool:
 
     def _feed(self, worker: _Worker) -> None:
         try:
+            self._ask(worker, self.job)
             while not self.failure:
                 try:
                     call = self._calls.get(timeout=0.5)

@@ -13,12 +13,13 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from ..build.job import Job
+from ..build.launch import leave_sources
+from ..build.tasks import plan_tasks
 from ..corpus.publish import is_published
-from ..crawl.inputs import PathLike
-from ..crawl.source import Source
 from ..errors import BuildError, UsageError, find_tagged
-from ..job import Settings, Task, plan_tasks
-from ..stages.launch import Launch
+from ..inputs.source import Source
+from ..storage import PathLike
 from .credentials import refuse_credentials
 from .display import Display
 from .local import count_cores
@@ -63,35 +64,42 @@ class Spark:
 
 
 def run_on_spark(
-    sources: list[Source], settings: Settings, spark: Spark, workers: int | None, display: Display
+    sources: list[Source], job: Job, spark: Spark, workers: int | None, display: Display
 ) -> None:
     from .spark_setup import find_jars, find_spark, spark_environment
 
     home = find_spark()
     jars = find_jars(spark.jars, home, display.tell)
     cores = workers or _executor_cores(spark)
-    tasks = plan_tasks(sources, settings, 2 * cores)
-    job = tasks[0].job
-    launch = Launch.leave_sources(settings, 2 * cores, sources)
+    tasks = plan_tasks(job, sources, 2 * cores)
+    layout = tasks[0].layout
+    launch = leave_sources(job, sources, 2 * cores)
     # Tasks take a second to start. On a cluster of unknown size, each file still needs one of its own.
-    wanted = min(job.files, 4 * cores) if spark.is_local else job.files
-    partitions = min(max(wanted, job.text_partitions), MAX_SPARK_PARTITIONS)
+    wanted = min(layout.files, 4 * cores) if spark.is_local else layout.files
+    partitions = min(max(wanted, *layout.partitions), MAX_SPARK_PARTITIONS)
     with _scratch_folder() as scratch:
-        launcher = _write_launcher(scratch, spark, settings)
+        launcher = _write_launcher(scratch, spark, job)
         with quiet_beam():
             from .spark_job import write_job
 
             command = str(launcher) if spark.is_local else f"./{_LAUNCHER}"
             write_job(
-                scratch / "job.jar", launch, 1 if spark.is_local else min(partitions, 1000), command, cores
+                scratch / "job.jar",
+                job,
+                launch,
+                1 if spark.is_local else min(partitions, 1000),
+                command,
+                cores,
             )
         submit = [str(home / "bin/spark-submit"), *_options(spark, cores, partitions, launcher, jars)]
         submit += ["--class", "org.apache.beam.runners.spark.SparkPipelineRunner", str(scratch / "job.jar")]
         log = Path(spark.log).absolute() if spark.log else scratch / "spark.log"
-        display.start(tasks, "Starting Spark")
-        status = _follow(submit, spark_environment(home, spark.is_local), log, tasks, display)
-        if status or not is_published(settings.output, job.build_id):
-            raise _explain_failure(log, scratch, settings)
+        display.start(job, tasks, "Starting Spark")
+        status = _follow(
+            submit, spark_environment(home, spark.is_local), log, MarkerWatch(job, tasks, display), display
+        )
+        if status or not is_published(job.output, layout.build_id):
+            raise _explain_failure(log, scratch, job)
 
 
 def _executor_cores(spark: Spark) -> int:
@@ -134,7 +142,7 @@ def _scratch_folder() -> Iterator[Path]:
         shutil.rmtree(scratch / _ENVIRONMENT if has_failed else scratch, ignore_errors=True)
 
 
-def _write_launcher(scratch: Path, spark: Spark, settings: Settings) -> Path:
+def _write_launcher(scratch: Path, spark: Spark, job: Job) -> Path:
     """Beam discards a worker's output, so its errors go to the first folder that the executor sees."""
     python = spark.python or sys.executable
     if spark.environment:
@@ -142,7 +150,7 @@ def _write_launcher(scratch: Path, spark: Spark, settings: Settings) -> Path:
         if spark.is_local:
             (scratch / _ENVIRONMENT).mkdir()
             subprocess.run(["tar", "-xf", spark.environment, "-C", scratch / _ENVIRONMENT], check=True)
-    folders = shlex.join([str(scratch), settings.staging.location, "."])
+    folders = shlex.join([str(scratch), job.work.own.location, "."])
     launcher = scratch / _LAUNCHER
     launcher.write_text(
         f'#!/bin/sh\nfor folder in {folders}; do [ -w "$folder" ] && break; done\n'
@@ -154,9 +162,8 @@ def _write_launcher(scratch: Path, spark: Spark, settings: Settings) -> Path:
 
 
 def _follow(
-    command: list[str], env: Mapping[str, str], log: Path, tasks: list[Task], display: Display
+    command: list[str], env: Mapping[str, str], log: Path, watch: MarkerWatch, display: Display
 ) -> int:
-    watch = MarkerWatch(tasks, display)
     with open(log, "wb") as output, open(log, errors="replace") as written:
         process = subprocess.Popen(
             ["sh", "-c", _LIFELINE, "sh", *command],
@@ -195,11 +202,11 @@ def _end_group(process: subprocess.Popen[bytes]) -> None:
         process.wait()
 
 
-def _explain_failure(log: Path, scratch: Path, settings: Settings) -> BuildError:
+def _explain_failure(log: Path, scratch: Path, job: Job) -> BuildError:
     text, where = log.read_text(errors="replace"), f"Spark's log is {log}."
     if error := find_tagged(text):
         return type(error)(f"{error} {where}")
-    for folder in (scratch, settings.staging.location):
+    for folder in (scratch, job.work.own.location):
         errors = Path(folder, _WORKER_ERRORS)
         if "Process died with exit code" in text and errors.is_file() and errors.stat().st_size:
             cause = errors.read_text(errors="replace").strip().splitlines()[-1]

@@ -9,14 +9,18 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.transforms.environments import ProcessEnvironment
 from google.protobuf.json_format import MessageToJson
 
-from ..graph import build_on_cluster
-from ..stages.launch import Launch
+from ..beam.executor import Executor
+from ..beam.graph import build_on_cluster
+from ..build.job import Job
+from ..build.packets import LaunchPacket
 from .tuning import WORKER_ENVIRONMENT
 
 
-def write_job(jar: Path, launch: Launch, checks: int, worker_command: str, workers_each: int) -> None:
+def write_job(
+    jar: Path, job: Job, launch: LaunchPacket, checks: int, worker_command: str, workers_each: int
+) -> None:
     pipeline = beam.Pipeline("FnApiRunner", PipelineOptions([]))
-    build_on_cluster(pipeline, launch, checks)
+    build_on_cluster(pipeline, Executor(job), launch, checks)
     environment = ProcessEnvironment(worker_command, env=WORKER_ENVIRONMENT, capabilities=[], artifacts=[])
     options = {
         "runner": "org.apache.beam.runners.spark.SparkRunner",

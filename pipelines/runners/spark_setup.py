@@ -12,8 +12,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .. import package
-from ..crawl.inputs import PathLike
 from ..errors import BuildError, UsageError
+from ..storage import PathLike
 
 # The runner speaks Beam's portable protocol, so it may be older than the Python SDK.
 RUNNER, RUNNER_VERSION = "beam-runners-spark-4", "2.77.0"

@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 import traceback
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 
 from .. import progress
@@ -16,23 +17,29 @@ def serve(calls: int, answers: int) -> None:
     inbox, outbox = Connection(calls, writable=False), Connection(answers, readable=False)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     progress.listener = outbox.send
-    # Load the kernels while the parent loads Beam. What is loaded now lives as long as the process.
+    try:
+        job = _start(inbox)
+        outbox.send(None)
+        while True:
+            function, arguments = inbox.recv()
+            outbox.send(_call(function, job, arguments))
+    except EOFError, OSError:
+        os._exit(0)
+
+
+def _start(inbox: Connection) -> object:
+    """Load the code and the job's steps, while the parent loads Beam. They live as long as the process."""
     gc.disable()
-    importlib.import_module("..stages.commit", __package__)
+    importlib.import_module("..build.commit", __package__)
+    job = inbox.recv()
     gc.freeze()
     gc.enable()
-    while True:
-        try:
-            function, arguments = inbox.recv()
-            outbox.send(_call(function, arguments))
-        except EOFError, OSError:
-            os._exit(0)
+    return job
 
 
-def _call(function: str, arguments: tuple[object, ...]) -> object:
-    module, _, name = function.partition(":")
+def _call(function: Callable[..., object], job: object, arguments: tuple[object, ...]) -> object:
     try:
-        return getattr(importlib.import_module(f"..{module}", __package__), name)(*arguments)
+        return function(job, *arguments)
     except (BuildError, OSError, MemoryError) as error:
         return error
     except Exception:

@@ -1,15 +1,28 @@
-"""Folders on a local disk, S3, GCS or HDFS."""
+"""Files and folders on a local disk, S3, GCS, HDFS or a web server."""
 
 import os
+from typing import BinaryIO
 
+from ..errors import UsageError
 from .folder import FileFacts, Folder, final_path
-from .locations import STORES, absolute, check_url, has_parameters, lies_in, resolved, scheme_of, with_tilde
+from .locations import (
+    STORES,
+    PathLike,
+    absolute,
+    check_url,
+    has_parameters,
+    lies_in,
+    resolved,
+    scheme_of,
+    with_tilde,
+)
 from .remote import RemoteFolder
 
 __all__ = [
     "STORES",
     "FileFacts",
     "Folder",
+    "PathLike",
     "RemoteFolder",
     "absolute",
     "check_url",
@@ -17,15 +30,32 @@ __all__ = [
     "folder_at",
     "has_parameters",
     "lies_in",
+    "open_location",
     "resolved",
     "scheme_of",
     "with_tilde",
 ]
 
 
-def folder_at(location: str | os.PathLike[str]) -> Folder:
+def folder_at(location: PathLike) -> Folder:
+    """Return the folder at a local path, or at the URL of an object store."""
     location = os.fspath(location)
     if not scheme_of(location):
         return Folder(absolute(location))
     check_url(location, STORES)
     return RemoteFolder(location.rstrip("/"))
+
+
+def open_location(location: str) -> BinaryIO:
+    """Open the file at a local path or a URL for reading."""
+    if scheme_of(location).startswith("http"):
+        from .web import open_url  # Local builds need not load an HTTP client.
+
+        return open_url(location)
+    folder, _, name = location.rpartition("/")
+    try:
+        return RemoteFolder(folder).open(name) if scheme_of(location) else open(location, "rb")
+    except FileNotFoundError:
+        raise UsageError(f"Cannot read {location}: there is no such file.") from None
+    except (PermissionError, IsADirectoryError, NotADirectoryError) as error:
+        raise UsageError(f"Cannot read {location}: {error.strerror}.") from None

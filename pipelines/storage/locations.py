@@ -5,6 +5,8 @@ import re
 
 from ..errors import UsageError
 
+PathLike = str | os.PathLike[str]
+
 STORES = ("s3", "gs", "hdfs")
 # A query, a fragment or a path parameter with a value, as in ;jsessionid=1234.
 _PARAMETER = re.compile(r"[?#;].*=")
@@ -16,7 +18,7 @@ def scheme_of(location: str) -> str:
     return match[1].lower() if match else ""
 
 
-def absolute(location: str | os.PathLike[str], folder: str | os.PathLike[str] = "") -> str:
+def absolute(location: PathLike, folder: PathLike = "") -> str:
     """Return a path as an absolute one, taking it as relative to `folder`. A URL stays as it is."""
     location = os.fspath(location)
     if scheme_of(location):

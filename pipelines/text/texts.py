@@ -1,7 +1,7 @@
 """A batch of strings as ranges of one UTF-8 buffer."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,8 +41,17 @@ class Texts(NamedTuple):
 
     @staticmethod
     def of(strings: Iterable[str]) -> Texts:
-        encoded = [string.encode(errors="replace") for string in strings]
-        return Texts.packed(as_array(b"".join(encoded)), np.cumsum([0, *map(len, encoded)], dtype=np.int64))
+        return Texts.of_bytes([string.encode(errors="replace") for string in strings])
+
+    @staticmethod
+    def of_bytes(encoded: Sequence[bytes | memoryview]) -> Texts:
+        offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+        return Texts.packed(as_array(b"".join(encoded)), offsets)
+
+    @staticmethod
+    def blank(count: int) -> Texts:
+        """Return so many empty texts."""
+        return Texts.packed(as_array(b""), np.zeros(count + 1, np.int64))
 
     @staticmethod
     def from_arrow(array: pa.StringArray) -> Texts:

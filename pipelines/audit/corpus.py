@@ -1,0 +1,49 @@
+"""A finished corpus, opened for looking up its pages in the index and in the inputs."""
+
+import functools
+
+from ..corpus.manifest import Manifest
+from ..corpus.opening import open_index
+from ..corpus.url_index import Place
+from ..errors import BuildError
+from ..inputs.inputs import Inputs, look_up
+from ..inputs.reader import reread_record
+from ..inputs.records import Records
+from ..recipes.recipe import Recipe
+from ..storage import PathLike, absolute, folder_at
+from ..text.urls import normalize_urls
+
+
+class OpenCorpus:
+    def __init__(self, location: PathLike) -> None:
+        self.folder = folder_at(location)
+        self.manifest = Manifest.read(self.folder)
+        recipe = Recipe.from_dict(self.manifest.recipe)
+        self.recipe = recipe.replace(steps=tuple(step.with_paths(absolute) for step in recipe.steps))
+        self.index = open_index(self.folder, self.manifest)
+        self.record = functools.lru_cache(256)(self._read_record)
+        self._size_of = functools.cache(_size_of)
+        self._unreadable_files: set[int] = set()
+
+    def normal_url(self, url: str) -> str:
+        return normalize_urls([url], self.recipe.url_cut_marks)[0]
+
+    def _read_record(self, place: Place) -> Records | None:
+        """Return None if the input is gone, has another size, or no longer has this page in this place."""
+        if place.file in self._unreadable_files:
+            return None
+        (outcome,) = self.index.outcomes([place])
+        file = self.manifest.inputs[place.file]
+        try:
+            if self._size_of(file.path) not in (None, file.bytes):
+                return None
+            record = reread_record(absolute(file.path), outcome.offset, outcome.skip, self.recipe.options)
+        except BuildError, OSError:
+            self._unreadable_files.add(place.file)
+            return None
+        is_same_page = record is not None and place in self.index.find(self.normal_url(record.urls[0]))
+        return record if is_same_page else None
+
+
+def _size_of(location: str) -> int | None:
+    return look_up(Inputs.of(location).list_files())[0].size

@@ -1,0 +1,118 @@
+"""Quotes the pages that the statistics point to, with what a step objected to marked."""
+
+import dataclasses
+import re
+
+from ..corpus.statistics import Example, Repeat
+from ..corpus.url_index import Place
+from ..steps.core import Reason
+from .corpus import OpenCorpus
+from .explain import PageName, detail_of, name_page
+from .replay import replay
+from .trace import StepTrace, TracedLine
+
+_WIDTH = 240
+_URL_WIDTH = 200
+
+
+@dataclasses.dataclass
+class Excerpt:
+    before: str = ""
+    marked: str = ""
+    after: str = ""
+
+
+@dataclasses.dataclass
+class Quote:
+    # None if the input is gone or has changed.
+    excerpt: Excerpt | None
+    source: str
+    note: str = ""
+
+
+def quote_dropped_page(corpus: OpenCorpus, example: Example, reason: Reason) -> Quote:
+    place = Place(example.file, example.page)
+    page = name_page(corpus, place)
+    outcome = corpus.index.outcome(place)
+    trace = replay(corpus, place, outcome)
+    if not trace.has_text:
+        return Quote(None, _source(page))
+    if not trace.steps:
+        # Reading dropped it.
+        return Quote(Excerpt(), _source(page))
+
+    step = trace.steps[-1]
+    (text,) = corpus.recipe.mask([trace.texts.get(step.number, "")])
+    text = text.replace("\n", " | ")
+    detail = detail_of(outcome, trace.steps)
+    if outcome.original:
+        original = name_page(corpus, outcome.original)
+        note = (
+            f"of {page.date or 'no date'}; kept instead: {_source(original)} of {original.date or 'no date'}"
+        )
+        return Quote(_start_of(text), _source(page), note)
+    if line := next((line for line in step.lines if line.reason == reason.name), None):
+        return Quote(_marked_line(line), _source(page))
+    if step.repeats:
+        note = f"kept by {_source(name_page(corpus, step.repeats[0].original))}"
+        return Quote(_marked(step.repeats[0].text or ""), _source(page), note)
+    if reason.detail_is_quote:
+        return Quote(_around(text, detail), _source(page))
+    note = f"{reason.detail.lower()}: {detail}" if reason.detail and detail else detail
+    return Quote(_start_of(text), _source(page), note)
+
+
+def quote_dropped_line(corpus: OpenCorpus, example: Example, step_number: int, reason: str) -> Quote:
+    """Quote the page's longest line that the step dropped for this reason."""
+    place = Place(example.file, example.page)
+    trace = replay(corpus, place, corpus.index.outcome(place))
+    steps: list[StepTrace] = [step for step in trace.steps if step.number == step_number]
+    lines = [line for step in steps for line in step.lines if line.reason == reason]
+    excerpt = _marked_line(max(lines, key=lambda line: len(line.text))) if lines else Excerpt()
+    return Quote(excerpt if trace.has_text else None, _source(name_page(corpus, place)))
+
+
+def quote_repeat(corpus: OpenCorpus, repeat: Repeat, step_number: int) -> Excerpt | None:
+    place = Place(repeat.file, repeat.page)
+    text = replay(corpus, place, corpus.index.outcome(place)).texts.get(step_number)
+    if text is None:
+        return None
+    step = corpus.recipe.placed_steps[step_number - 1].step
+    try:
+        (quoted,) = corpus.recipe.mask(step.quote(text, [repeat.position]))
+    except IndexError:
+        return None
+    return _start_of(quoted)
+
+
+def _source(page: PageName) -> str:
+    return (page.url or f"{page.input}, record {page.record:,}")[:_URL_WIDTH]
+
+
+def _cut_short(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[:width]}…"
+
+
+def _start_of(text: str) -> Excerpt:
+    return Excerpt(before=_cut_short(text, _WIDTH))
+
+
+def _marked(text: str) -> Excerpt:
+    return Excerpt(marked=_cut_short(text, _WIDTH))
+
+
+def _marked_line(line: TracedLine) -> Excerpt:
+    return _around(line.text, line.phrase) if line.phrase else _marked(line.text)
+
+
+def _around(text: str, phrase: str) -> Excerpt:
+    """Return the text around a phrase, where it stands as a word if it does so anywhere."""
+    pattern = re.escape(phrase)
+    found = re.search(rf"(?<!\w){pattern}(?!\w)", text, re.IGNORECASE) or re.search(
+        pattern, text, re.IGNORECASE
+    )
+    if not phrase or not found:
+        return _start_of(text)
+    start = max(0, found.start() - _WIDTH // 2)
+    before = text[start : found.start()]
+    return Excerpt(f"…{before}" if start else before, found[0], _cut_short(text[found.end() :], _WIDTH // 2))

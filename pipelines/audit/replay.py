@@ -1,0 +1,91 @@
+"""Takes a page through the steps again, as the build did.
+
+The index says which step dropped the page and what was cut from it. Only steps that rewrite text are run, to
+show what they did. A corpus may come from anyone, so the user's own code is never run.
+"""
+
+import numpy as np
+
+from ..corpus.index import Cut, Outcome
+from ..corpus.url_index import Place
+from ..errors import MissingExtraError, UsageError
+from ..steps.core import Batch, CorpusStep, Duplicates, Page
+from ..steps.core.keys import DUPLICATE
+from ..steps.core.page_log import PageLog
+from ..steps.core.run import PlacedStep, run_steps
+from ..text.rows import make_rows
+from .corpus import OpenCorpus
+from .trace import Trace, trace_page
+
+
+def replay(corpus: OpenCorpus, place: Place, outcome: Outcome) -> Trace:
+    """Return the page's trace. It has no texts if the input cannot give them any more."""
+    recipe = corpus.recipe
+    steps = recipe.placed_steps[: outcome.step]
+    cuts = corpus.index.cuts(place)
+    if record := corpus.record(place):
+        page = recipe.batch_of_records(record, first_page=0, log=PageLog()).usable_pages
+        try:
+            return trace_page(recipe, steps, page, _Replayer(outcome, cuts, runs_steps=True))
+        except MissingExtraError:
+            raise
+        except _DiffersError, IndexError, UsageError:
+            # Another version extracts other text, or a step's file is gone.
+            pass
+    blank = recipe.batch_of_pages([Page("", "")])
+    return trace_page(recipe, steps, blank, _Replayer(outcome, cuts, runs_steps=False), has_text=False)
+
+
+class _DiffersError(Exception):
+    """A step dropped the page, though it did not in the build."""
+
+
+class _Replayer:
+    def __init__(self, outcome: Outcome, cuts: list[Cut], runs_steps: bool) -> None:
+        self.outcome = outcome
+        self.cuts = cuts
+        self.runs_steps = runs_steps
+
+    def __call__(self, placed: PlacedStep, page: Batch) -> Batch:
+        step = placed.step
+        cuts = [cut for cut in self.cuts if cut.step == placed.number]
+        drops_page = self.outcome.step == placed.number
+        lacks_detail = drops_page and self.outcome.detail is None
+        if self.runs_steps and not step.user_modules() and (step.rewrites_text or lacks_detail):
+
+            def find_duplicates(_step: CorpusStep, _page: Batch) -> Duplicates:
+                return _duplicates(cuts)
+
+            page = run_steps([placed._replace(repeats=None)], page, find_duplicates)
+        else:
+            page = _apply_recorded_cuts(page, cuts)
+
+        if not len(page) and not drops_page:
+            raise _DiffersError
+        if len(page) and drops_page:
+            page = page.drop([True], self.outcome.reason, detail=[self.outcome.detail or ""])
+        return page
+
+
+def _duplicates(cuts: list[Cut]) -> Duplicates:
+    repeats = [(cut.position, cut.original) for cut in cuts if cut.original]
+    found = make_rows(
+        DUPLICATE,
+        len(repeats),
+        position=[position for position, _ in repeats],
+        original_file=[original.file for _, original in repeats],
+        original_page=[original.page for _, original in repeats],
+    )
+    return Duplicates(np.zeros(len(repeats), np.int64), found)
+
+
+def _apply_recorded_cuts(page: Batch, cuts: list[Cut]) -> Batch:
+    page.record_cut_duplicates(_duplicates(cuts), "repeat")
+    cut_lines = {cut.position: cut.reason for cut in cuts if not cut.original}
+    if not cut_lines:
+        return page
+    for line, reason in cut_lines.items():
+        page.record_cut_lines(np.array([0]), np.array([line]), reason)
+    (text,) = page.text.strings()
+    rest = [line for number, line in enumerate(text.split("\n")) if number not in cut_lines]
+    return page.with_text(["\n".join(rest)])

@@ -1,0 +1,141 @@
+"""Follows one page through a recipe's steps, for `try`, `explain` and the report.
+
+The steps run one at a time on a batch of that page. What each did is then read from the batch's log.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+
+from ..corpus.url_index import Place
+from ..recipes.recipe import Recipe
+from ..steps.core import Batch, Line, Reason, Step
+from ..steps.core.page_log import NOWHERE, PageLog
+from ..steps.core.run import PlacedStep
+
+# Runs one step on the page, or stands in for it.
+Advance = Callable[[PlacedStep, Batch], Batch]
+_REMOVED = Reason("removed", "removed")
+
+
+@dataclasses.dataclass
+class TracedLine:
+    text: str
+    # Why the step dropped it, as a name and in words. Both are empty for a line that it kept or wrote.
+    reason: str = ""
+    label: str = ""
+    # The phrase in it that the reason is about.
+    phrase: str = ""
+
+
+@dataclasses.dataclass
+class TracedRepeat:
+    # None if the page's text is not known.
+    text: str | None
+    position: int
+    original: Place
+
+
+@dataclasses.dataclass
+class StepTrace:
+    """What one step did to the page. Every quotation is masked as the recipe masks."""
+
+    number: int
+    step: str
+    # Why the step dropped the page, if it did.
+    reason: str = ""
+    label: str = ""
+    detail: str = ""
+    lines: list[TracedLine] = dataclasses.field(default_factory=list)
+    repeats: list[TracedRepeat] = dataclasses.field(default_factory=list)
+    # Its counts for this page that are not zero, such as {"masked emails": 2}.
+    counts: dict[str, int] = dataclasses.field(default_factory=dict)
+
+
+@dataclasses.dataclass
+class Trace:
+    steps: list[StepTrace]
+    # The text that each of these steps was given, by the step's number. It is not masked.
+    texts: dict[int, str]
+    # What remains, which is nothing if the page was dropped.
+    remaining: Batch
+    has_text: bool
+
+
+def trace_page(
+    recipe: Recipe, steps: Iterable[PlacedStep], page: Batch, advance: Advance, has_text: bool = True
+) -> Trace:
+    """Take the page through the steps until one of them drops it."""
+    trace = Trace([], {}, page, has_text)
+    for placed in steps:
+        if not len(trace.remaining):
+            break
+        before = dataclasses.replace(trace.remaining, step=placed.number, log=PageLog())
+        is_response = before.responses is not None and placed.number <= recipe.extraction_step
+        after = trace.remaining = advance(placed, before)
+        if placed.number == recipe.extraction_step and not (is_response or before.log.drops):
+            continue
+        step_trace = _read_log(placed, before.log)
+        if has_text and not is_response:
+            (text,) = before.text.strings()
+            trace.texts[placed.number] = text
+            _add_quotations(step_trace, placed.step, text, after, before.log)
+            _mask(step_trace, recipe)
+        trace.steps.append(step_trace)
+    return trace
+
+
+def _read_log(placed: PlacedStep, log: PageLog) -> StepTrace:
+    trace = StepTrace(placed.number, placed.step.name)
+    for label in log.drops.rows()["label"].tolist():
+        _, trace.reason, trace.detail = log.labels[label]
+        trace.label = _label_of(trace.reason, placed.step.all_reasons())
+    for _, label, amount in log.counts.rows().tolist():
+        _, group, name = log.labels[label]
+        # The lines themselves are shown.
+        if group != "lines":
+            trace.counts[f"{group} {name}".replace("_", " ")] = amount
+    for cut in log.cuts.rows():
+        if cut["original_file"] != NOWHERE:
+            original = Place(int(cut["original_file"]), int(cut["original_page"]))
+            trace.repeats.append(TracedRepeat(None, int(cut["position"]), original))
+    return trace
+
+
+def _add_quotations(trace: StepTrace, step: Step, text: str, after: Batch, log: PageLog) -> None:
+    quotes = step.quote(text, [repeat.position for repeat in trace.repeats]) if trace.repeats else []
+    for repeat, quote in zip(trace.repeats, quotes, strict=True):
+        repeat.text = quote
+
+    lines = step.judge_lines(text) or _cut_lines(step, text, log)
+    if not lines and not trace.repeats and step.rewrites_text and not step.masks and len(after):
+        lines = _changed_lines(text, *after.text.strings())
+    reasons = (*step.all_line_reasons(), _REMOVED)
+    trace.lines = [
+        TracedLine(line.text, line.reason, _label_of(line.reason, reasons), line.phrase) for line in lines
+    ]
+
+
+def _cut_lines(step: Step, text: str, log: PageLog) -> list[Line]:
+    cuts = sorted(
+        (cut for cut in log.cuts.rows() if cut["original_file"] == NOWHERE), key=lambda c: c["position"]
+    )
+    quotes = step.quote(text, [int(cut["position"]) for cut in cuts]) if cuts else []
+    return [Line(quote, log.labels[cut["label"]].kind) for quote, cut in zip(quotes, cuts, strict=True)]
+
+
+def _changed_lines(before: str, after: str) -> list[Line]:
+    """Return the lines that only one of the texts has, apart from white space."""
+    old = dict.fromkeys(filter(None, map(str.strip, before.splitlines())))
+    new = dict.fromkeys(filter(None, map(str.strip, after.splitlines())))
+    removed = [Line(line, _REMOVED.name) for line in old if line not in new]
+    return removed + [Line(line) for line in new if line not in old]
+
+
+def _mask(trace: StepTrace, recipe: Recipe) -> None:
+    quoted: list[TracedLine | TracedRepeat] = [*trace.lines, *trace.repeats]
+    for item, masked in zip(quoted, recipe.mask([item.text or "" for item in quoted]), strict=True):
+        item.text = masked
+
+
+def _label_of(name: str, reasons: Iterable[Reason]) -> str:
+    return next((reason.label for reason in reasons if reason.name == name), name)

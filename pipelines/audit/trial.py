@@ -1,0 +1,50 @@
+"""What a recipe does to one text on its own, for `c4forge try`."""
+
+import dataclasses
+
+from ..recipes.prepared import prepare_recipe
+from ..recipes.recipe import Recipe
+from ..steps.core import Batch, Page
+from ..steps.core.run import PlacedStep, run_steps
+from .trace import StepTrace, trace_page
+
+
+@dataclasses.dataclass
+class Trial:
+    # Why the page is dropped, or "kept".
+    reason: str
+    label: str
+    detail: str
+    steps: list[StepTrace]
+    # If it is dropped: what later steps would do to the lines that it still had.
+    later_steps: list[StepTrace]
+    # If it is kept: its text at the end.
+    text: str | None
+
+
+def try_text(text: str, recipe: Recipe) -> Trial:
+    # A text has no URL, so the lists of URLs and domains do not apply.
+    prepared = prepare_recipe(
+        recipe.replace(steps=tuple(step for step in recipe.steps if not step.needs_url))
+    )
+    prepared.install_modules()
+    recipe = prepared.recipe
+    trace = trace_page(recipe, recipe.placed_steps, recipe.batch_of_pages([Page("", text)]), _run)
+    if len(trace.remaining):
+        (final_text,) = trace.remaining.text.strings()
+        return Trial("kept", "kept", "", trace.steps, [], final_text)
+    last = trace.steps[-1]
+    return Trial(last.reason, last.label, last.detail, trace.steps, _try_later_line_rules(recipe, last), None)
+
+
+def _run(placed: PlacedStep, page: Batch) -> Batch:
+    return run_steps([placed], page)
+
+
+def _try_later_line_rules(recipe: Recipe, dropper: StepTrace) -> list[StepTrace]:
+    """Run the later rules for lines all the same. Users try a rule on a line or two, not on a page."""
+    kept = "\n".join(line.text for line in dropper.lines if not line.reason)
+    later = [placed for placed in recipe.placed_steps[dropper.number :] if placed.step.all_line_reasons()]
+    if not kept:
+        return []
+    return trace_page(recipe, later, recipe.batch_of_pages([Page("", kept)]), _run).steps

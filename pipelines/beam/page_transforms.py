@@ -1,0 +1,119 @@
+"""Parts of a recipe as transforms over pages, for users' own pipelines. They run the steps of a build."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import apache_beam as beam
+
+from ..corpus.among_inputs import without_stray_corpora
+from ..inputs.inputs import Inputs
+from ..inputs.reader import read_records, summarize
+from ..inputs.records import ReadLog
+from ..inputs.rows import no_url_column
+from ..inputs.source import Source
+from ..inputs.summary import refuse_damage
+from ..notices import notify
+from ..recipes.loading import RecipeLike, load_recipe
+from ..recipes.parts import cleaning_part, english_part, reading_part
+from ..recipes.prepared import PreparedRecipe, prepare_recipe
+from ..recipes.recipe import Recipe
+from ..steps.core import Batch, Page
+from ..steps.core.page_log import PageLog
+from ..steps.core.run import run_steps
+
+_BATCH_CHARS = 2**20
+# What a page with no text counts for in a batch.
+_CHARS_OF_AN_EMPTY_PAGE = 100
+
+
+class ReadWet(beam.PTransform):
+    """Reads paths (files, folders or globs) into pages, with the recipe's stripping and its lists of domains.
+
+    A damaged file yields its whole records and then raises a `DamageError`, unless that is allowed.
+    """
+
+    def __init__(self, recipe: RecipeLike = "c4", *, allow_damaged: bool = False) -> None:
+        super().__init__()
+        self.prepared = prepare_recipe(reading_part(load_recipe(recipe)))
+        self.allow_damaged = allow_damaged
+
+    def expand(self, paths: beam.PCollection) -> beam.PCollection:
+        return (
+            paths
+            | "ListPaths" >> beam.combiners.ToList()
+            | "FindFiles" >> beam.FlatMap(_find_files)
+            | "SpreadFiles" >> beam.Reshuffle()
+            | "Read" >> beam.FlatMap(_read, self.prepared, self.allow_damaged)
+        )
+
+
+class _RunPageSteps(beam.PTransform):
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        self.prepared = prepare_recipe(recipe)
+
+    def expand(self, pages: beam.PCollection) -> beam.PCollection:
+        return (
+            pages
+            | "Batch" >> beam.BatchElements(_BATCH_CHARS, _BATCH_CHARS, element_size_fn=_size_of)
+            | "RunSteps" >> beam.FlatMap(_run_on_pages, self.prepared)
+        )
+
+
+class CleanPages(_RunPageSteps):
+    """Applies the recipe's line rules, your own rules and its masks."""
+
+    def __init__(self, recipe: RecipeLike = "c4") -> None:
+        super().__init__(cleaning_part(load_recipe(recipe)))
+
+
+class KeepEnglish(_RunPageSteps):
+    """Keeps the pages that langdetect takes for English."""
+
+    def __init__(self, recipe: RecipeLike = "c4") -> None:
+        super().__init__(english_part(load_recipe(recipe)))
+
+
+def _size_of(page: Page) -> int:
+    return len(page.text) + _CHARS_OF_AN_EMPTY_PAGE
+
+
+def _find_files(paths: list[Any]) -> list[Source]:
+    return Inputs.of(paths).find_sources(without_stray_corpora) if paths else []
+
+
+def _read(source: Source, prepared: PreparedRecipe, allow_damaged: bool) -> Iterator[Page]:
+    recipe = prepared.recipe
+    log = ReadLog()
+    without_url = 0
+    for records in read_records(source, recipe.options, log):
+        without_url += records.count_without_url()
+        read = recipe.batch_of_records(records, first_page=0, log=PageLog())
+        yield from _run_and_count(read.usable_pages, prepared).pages()
+
+    for step in recipe.steps:
+        if step.needs_url and without_url and without_url == log.text_records:
+            raise no_url_column(source.location, step.name)
+    if log.other_records and not log.text_records:
+        notify(f"{source.location} holds no pages.")
+    beam.metrics.Metrics.counter("c4forge", "damaged_places").inc(log.damaged_places)
+    if not allow_damaged:
+        refuse_damage([summarize(source, log)])
+
+
+def _run_on_pages(pages: list[Page], prepared: PreparedRecipe) -> Iterator[Page]:
+    kept = _run_and_count(prepared.recipe.batch_of_pages(pages), prepared)
+    for row, text in zip(kept.rows.tolist(), kept.text.strings(), strict=True):
+        # The user's page keeps its own class and fields.
+        yield dataclasses.replace(pages[row], text=text)
+
+
+def _run_and_count(pages: Batch, prepared: PreparedRecipe) -> Batch:
+    """Run the steps, and count their drops in Beam's metrics."""
+    prepared.install_modules()
+    kept = run_steps(prepared.recipe.placed_steps, pages)
+    for label, count in Counter(pages.log.drops.rows()["label"].tolist()).items():
+        beam.metrics.Metrics.counter("c4forge", pages.log.labels[label].kind).inc(count)
+    return kept

@@ -1,0 +1,162 @@
+"""Gathers the validation shards, sums the counts and publishes the corpus."""
+
+import dataclasses
+import itertools
+import json
+from collections.abc import Sequence
+
+import numpy as np
+
+from .. import package
+from ..corpus import publish
+from ..corpus.card import dataset_card
+from ..corpus.layout import STATISTICS_FILE, TIMING_FILE, count_validation_shards, validation_shard_of
+from ..corpus.manifest import FORMAT, FORMAT_VERSION, Counts, Manifest, Shard, StepRecord
+from ..corpus.shards import SCHEMA, SplitWriter, write_extra
+from ..corpus.statistics import Statistics
+from ..errors import UsageError
+from ..inputs.rows import no_url_column
+from ..recipes.loading import is_changed_named_recipe
+from ..recipes.recipe import Recipe
+from ..storage import with_tilde
+from ..text.texts import Texts
+from .job import Job
+from .packets import CorpusPacket, ResultPacket
+from .shards import has_language_shards, validation_file
+from .staging import read_batches
+from .tally import ShardResult, Tally, merge_counts, reasons_by_step
+from .tasks import Layout
+
+
+def commit(job: Job, packets: Sequence[ResultPacket]) -> list[CorpusPacket]:
+    layout = packets[0].layout
+    results = [result for packet in packets for result in packet.shard_results]
+    results.sort(key=lambda result: result.number)
+    url_index = [part for packet in packets for part in packet.url_index_parts]
+    if len(results) != layout.shards or len(url_index) != layout.index_parts:
+        raise RuntimeError(f"The runner delivered {len(results)} of {layout.shards} shards.")
+    if not publish.is_published(job.output, layout.build_id):
+        _publish(job, layout, results, url_index)
+
+    manifest = Manifest.read(job.output)
+    # After damage the work stays, so that only the repaired files need to be read again.
+    is_work_wanted = job.keep_work or manifest.damaged_inputs
+    if job.must_delete_passes or not is_work_wanted:
+        job.work.release()
+    publish.remove_pending(job.output)
+    return [CorpusPacket(0, manifest.shards)]
+
+
+def _publish(job: Job, layout: Layout, results: list[ShardResult], url_index: list[Shard]) -> None:
+    _write_timing(job, layout, results)
+    extras = [*url_index, _write_statistics(job, layout, results)]
+    extras += [file for result in results for file in result.extras]
+    manifest = _manifest(job, layout, results, sorted(extras, key=lambda file: file.path))
+    _refuse_futile_build(manifest, job.recipe)
+    if job.must_delete_passes:
+        # This comes before the manifest appears, so that no kill can leave them in a finished corpus.
+        job.work.delete_passes()
+    language = next((step.keeps_language for step in job.recipe.steps if step.keeps_language), "")
+    publish.publish(
+        job.output, manifest, dataset_card(manifest, language, is_changed_named_recipe(job.recipe))
+    )
+
+
+def _write_timing(job: Job, layout: Layout, results: list[ShardResult]) -> None:
+    """Write the time of each pass. It differs from run to run, so the manifest does not hash this file."""
+    seconds = {one.title: sum(result.seconds[one.number] for result in results) for one in job.passes}
+    layout.pending(job).write(TIMING_FILE, json.dumps(seconds).encode())
+
+
+def _write_statistics(job: Job, layout: Layout, results: list[ShardResult]) -> Shard:
+    merged = Statistics.empty(len(results[0].statistics.steps))
+    for result in results:
+        merged.merge(result.statistics)
+    merged.trim()
+    return write_extra(layout.pending(job), STATISTICS_FILE, merged.to_json())
+
+
+def _manifest(job: Job, layout: Layout, results: list[ShardResult], extras: list[Shard]) -> Manifest:
+    tally = Tally.empty(job.recipe)
+    for result in results:
+        tally.merge(result.tally)
+    inputs = [
+        dataclasses.replace(file, path=with_tilde(file.path)) for result in results for file in result.inputs
+    ]
+    steps = _step_records(job.recipe, tally, pages_in=sum(file.records for file in inputs))
+    for step in steps:
+        merge_counts(tally.counts, {**step.counts, "bytes_as_read": step.dropped_bytes})
+    training_shards = [shard for result in results for shard in result.shards]
+    return Manifest(
+        format=FORMAT,
+        format_version=FORMAT_VERSION,
+        c4forge_version=package.version(),
+        build_id=layout.build_id,
+        recipe=job.prepared.published_recipe(),
+        assets=package.asset_hashes() | job.prepared.published_hashes(),
+        pages_in=steps[0].pages_in,
+        pages_out=steps[-1].pages_out,
+        steps=steps,
+        counts=_sorted(tally.counts),
+        inputs=inputs,
+        shards=training_shards + _gather_validation(job, layout),
+        extras=extras,
+    )
+
+
+def _step_records(recipe: Recipe, tally: Tally, pages_in: int) -> list[StepRecord]:
+    names = ["read", *(placed.step.name for placed in recipe.placed_steps)]
+    records = []
+    for number, reasons in enumerate(reasons_by_step(recipe)):
+        counted = tally.steps[number]
+        # Most inputs have no HTML, and the funnel then leaves out an extractor that nobody asked for.
+        is_idle = number == recipe.extraction_step and not recipe.lists_extractor and not counted.dropped
+        listed = [] if is_idle else list(reasons)
+        pages_out = pages_in - sum(counted.dropped.values())
+        record = StepRecord(
+            name=names[number],
+            pages_in=pages_in,
+            dropped={reason: counted.dropped.get(reason, 0) for reason in listed},
+            pages_out=pages_out,
+            dropped_bytes={reason: counted.dropped_bytes.get(reason, 0) for reason in listed},
+            labels={reason: reasons[reason].label for reason in listed},
+            counts=_sorted(counted.counts),
+        )
+        records.append(record)
+        pages_in = pages_out
+    return records
+
+
+def _sorted(counts: Counts) -> Counts:
+    return {group: dict(sorted(amounts.items())) for group, amounts in sorted(counts.items())}
+
+
+def _gather_validation(job: Job, layout: Layout) -> list[Shard]:
+    count = count_validation_shards(layout.shards)
+    shards = []
+    groups = itertools.groupby(range(layout.shards), lambda shard: validation_shard_of(shard, layout.shards))
+    for number, training_shards in groups:
+        with SplitWriter(
+            layout.pending(job), "validation", number, count, has_language_shards(job)
+        ) as writer:
+            for training_shard in training_shards:
+                for batch in read_batches(layout.staging(job), validation_file(training_shard)):
+                    languages = np.array(Texts.from_arrow(batch["language"]).strings())
+                    writer.add(batch.select(SCHEMA.names), languages)
+        shards += writer.records()
+    return shards
+
+
+def _refuse_futile_build(manifest: Manifest, recipe: Recipe) -> None:
+    """Refuse what no single file can show: that none holds a page, or that no list could match."""
+    archives = [file for file in manifest.inputs if file.other_records]
+    if archives and not manifest.pages_in and not manifest.damaged_inputs:
+        held = ", ".join(f"{count:,} {kind}" for kind, count in archives[0].other_records.items())
+        raise UsageError(
+            f"No input has a page. {archives[0].path} has no text records, only {held}. "
+            "Pages are the `conversion` records of WET files and the `response` records of WARC files."
+        )
+    has_no_urls = manifest.pages_in and manifest.counts["notes"].get("no_url") == manifest.pages_in
+    for step in recipe.steps:
+        if has_no_urls and step.needs_url:
+            raise no_url_column("the inputs", step.name)

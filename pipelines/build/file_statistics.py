@@ -1,0 +1,65 @@
+"""Works out what one file adds to the statistics, from its page log."""
+
+import itertools
+from collections import Counter
+
+import numpy as np
+
+from ..corpus.statistics import MAX_EXAMPLES, MAX_REPEATS, Example, Repeat, Statistics, StepStatistics
+from ..steps.core.page_log import NOWHERE
+from ..text.kernel import Ints
+from ..text.rows import Rows, group_rows
+from .staging import FileState
+
+
+def statistics_of_file(file: int, state: FileState, document_sizes: Ints, step_count: int) -> Statistics:
+    log = state.log
+    statistics = Statistics.empty(step_count)
+    drops = log.drops.rows()
+    is_dropped = np.zeros(state.page_count, np.bool_)
+    is_dropped[drops["page"]] = True
+    hosts = state.hosts.decode().split("\n")
+    statistics.domains_kept = Counter(itertools.compress(hosts, (~is_dropped).tolist()))
+    statistics.domains_dropped = Counter(itertools.compress(hosts, is_dropped.tolist()))
+    statistics.lengths = Counter(str(1 << size.bit_length() >> 1) for size in document_sizes.tolist())
+
+    for number, rows in group_rows(drops, drops["label"].astype(np.int64)):
+        step, reason, detail = log.labels[number]
+        examples = {reason: _examples(file, state, rows)}
+        details = {reason: {detail: len(rows)}} if detail else {}
+        statistics.steps[step].merge(StepStatistics(examples, details))
+
+    counts = log.counts.rows()
+    for number, rows in group_rows(counts, counts["label"].astype(np.int64)):
+        step, group, name = log.labels[number]
+        if group == "lines":
+            statistics.steps[step].line_examples[name] = _examples(file, state, rows)
+
+    cuts = log.cuts.rows()
+    repeats = np.compress(cuts["original_file"] != NOWHERE, cuts)
+    for step, rows in group_rows(repeats, log.steps_of(repeats)):
+        statistics.steps[step].repeats = _most_repeated(rows)
+    return statistics
+
+
+def _examples(file: int, state: FileState, rows: Rows) -> list[Example]:
+    """Return the pages of these rows whose URLs have the lowest hashes."""
+    pages = rows["page"]
+    hashes = state.read_pages["url_hash"][pages]
+    if len(pages) > MAX_EXAMPLES:
+        is_low = hashes <= np.partition(hashes, MAX_EXAMPLES - 1)[MAX_EXAMPLES - 1]
+        pages, hashes = pages[is_low], hashes[is_low]
+    chosen = np.lexsort((pages, hashes))[:MAX_EXAMPLES]
+    return [Example(int(hashes[row]), file, int(pages[row])) for row in chosen]
+
+
+def _most_repeated(cuts: Rows) -> list[Repeat]:
+    """Return the commonest span of each page that kept one, for the few pages with the commonest."""
+    copies = cuts["copies"].astype(np.int64)
+    order = np.lexsort((cuts["original_position"], -copies))
+    originals = cuts["original_file"].astype(np.int64) << 32 | cuts["original_page"]
+    _, firsts = np.unique(originals[order], return_index=True)
+    best_of_each = order[firsts]
+    chosen = best_of_each[np.argsort(-copies[best_of_each], kind="stable")[:MAX_REPEATS]]
+    fields = cuts[chosen][["copies", "original_file", "original_page", "original_position"]]
+    return [Repeat(*row) for row in fields.tolist()]

@@ -1,0 +1,100 @@
+"""The first pass over a file, which reads it."""
+
+import contextlib
+import dataclasses
+from collections import Counter
+
+import numpy as np
+
+from .. import progress
+from ..inputs.reader import read_records, summarize
+from ..inputs.records import ReadLog, Records
+from ..steps.core import Batch
+from ..steps.core.page_log import PageLog
+from ..steps.core.run import run_steps
+from ..text.rows import Rows, join_rows, make_rows
+from ..text.texts import Texts
+from ..text.urls import hosts_of
+from .exchange import KeyExchange
+from .job import Job
+from .staging import READ_PAGE, FileState, FileSummary, StagedPass
+from .tasks import FileTask
+
+
+def read_file(job: Job, task: FileTask, staged: StagedPass, exchange: KeyExchange) -> FileState:
+    """Run the first pass's steps on each batch of the file, and stage the pages that remain."""
+    recipe = job.recipe
+    steps = job.passes[0].steps
+    read_log = ReadLog()
+    meter = progress.FileMeter(lambda: read_log.inflated_bytes)
+    seen = _PagesSeen()
+    log = PageLog()
+    with contextlib.ExitStack() as files:
+        stage = files.enter_context(staged.write_pages(staged.pages_file))
+        if job.keep_rejected:
+            set_aside = files.enter_context(staged.write_pages(staged.sample_file))
+        for records in read_records(task.source, recipe.options, read_log, meter.reach):
+            read = recipe.batch_of_records(records, seen.count, log)
+            extracted = run_steps(steps[: recipe.extraction_step], read.usable_pages, exchange)
+            as_read = _with_extracted_text(read.all_pages, extracted)
+            seen.add(records, as_read)
+            seen.notes.update(bad_utf8=read.bad_utf8, undated=read.undated)
+            if job.keep_rejected:
+                set_aside(_sample(as_read, job.keep_rejected))
+            stage(run_steps(steps[recipe.extraction_step :], extracted, exchange))
+    meter.reach(task.source.weight)
+
+    summary = FileSummary(
+        input=summarize(task.source, read_log),
+        are_rows=seen.are_rows,
+        notes=dict(seen.notes),
+        pages_file=staged.pages_file,
+        sample_file=staged.sample_file,
+    )
+    return FileState(summary, join_rows(READ_PAGE, seen.rows), bytes(seen.hosts), log)
+
+
+class _PagesSeen:
+    """Collects what the index and the statistics need of every page, kept or not."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.rows: list[Rows] = []
+        self.hosts = bytearray()
+        self.notes: Counter[str] = Counter()
+        self.are_rows = False
+
+    def add(self, records: Records, pages: Batch) -> None:
+        self.count += records.size
+        self.are_rows = records.are_rows
+        self.rows.append(
+            make_rows(
+                READ_PAGE,
+                records.size,
+                url_hash=pages.url_hashes[:, 0],
+                offset=records.offsets,
+                skip=records.skips,
+                bytes=pages.text.lengths,
+            )
+        )
+        self.hosts += hosts_of(pages.normal_urls)
+        if without_url := records.count_without_url():
+            self.notes["no_url"] += without_url
+
+
+def _with_extracted_text(all_pages: Batch, extracted: Batch) -> Batch:
+    """Return every page with its text as read. A response that was not extracted has none."""
+    responses = all_pages.responses
+    if responses is None:
+        return all_pages
+    texts: list[bytes | memoryview] = [*all_pages.text.views()]
+    for row in np.flatnonzero(responses.is_response):
+        texts[row] = b""
+    for row, text in zip(extracted.rows, extracted.text.views(), strict=True):
+        texts[row] = text
+    return dataclasses.replace(all_pages, text=Texts.of_bytes(texts))
+
+
+def _sample(pages: Batch, share: float) -> Batch:
+    """Choose by the URL's hash, since it is not yet known which pages will be dropped."""
+    return pages.subset(np.flatnonzero(pages.url_hashes[:, 0] / 2**64 <= share))

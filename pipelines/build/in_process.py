@@ -1,0 +1,89 @@
+"""Runs a whole build in this process, with no Beam, and measures it.
+
+Run as a module, it compiles the kernels of the named recipes into the cache.
+"""
+
+import collections
+import dataclasses
+import functools
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ..corpus.manifest import Manifest
+from ..inputs.inputs import Inputs
+from ..inputs.sample import write_sample
+from ..inputs.source import Source
+from ..recipes.loading import load_recipe
+from ..recipes.recipe import Recipe
+from .commit import commit
+from .job import Job
+from .launch import first_packets
+from .packets import Packet, encode
+from .passes import run_pass
+from .rounds import resolve_partition
+from .shards import write_training_shard, write_url_index_part
+from .tasks import plan_tasks
+
+
+@dataclasses.dataclass
+class Shuffled:
+    packets: int = 0
+    bytes: int = 0
+
+
+@dataclasses.dataclass
+class Trial:
+    manifest: Manifest
+    cpu_seconds: float
+    shuffle_bytes: int
+    staging_bytes: int
+
+
+def build_in_process(job: Job, sources: list[Source], min_partitions: int = 1) -> Shuffled:
+    """Call the functions in the order of the graph, and count what a runner would have shuffled."""
+    functions: list[Callable[..., Any]] = []
+    for one_pass in job.passes[:-1]:
+        functions += [functools.partial(run_pass, pass_number=one_pass.number), resolve_partition]
+    functions += [write_training_shard, write_url_index_part, commit]
+
+    shuffled = Shuffled()
+    packets: list[Packet] = [*first_packets(job, plan_tasks(job, sources, min_partitions))]
+    for function in functions:
+        groups = collections.defaultdict(list)
+        for packet in packets:
+            groups[packet.group].append(packet)
+            shuffled.packets += 1
+            shuffled.bytes += len(encode(packet))
+        packets = [sent for group in groups.values() for sent in function(job, group)]
+    return shuffled
+
+
+def trial_build(sources: list[Source], recipe: Recipe) -> Trial:
+    """Build into a temporary folder, and return what that took."""
+    with tempfile.TemporaryDirectory(prefix="c4forge-") as folder:
+        job = Job.of(f"{folder}/corpus", recipe, work=f"{folder}/work", keep_work=True)
+        started = time.process_time()
+        shuffled = build_in_process(job, sources)
+        cpu_seconds = time.process_time() - started
+        staged = [path for path in Path(job.work.location).rglob("*") if path.is_file()]
+        staging_bytes = sum(path.stat().st_size for path in staged)
+        return Trial(Manifest.read(job.output), cpu_seconds, shuffled.bytes, staging_bytes)
+
+
+def warm_up(*recipes: Recipe) -> None:
+    """Compile or load the kernels of these recipes, by building the sample crawl."""
+    with tempfile.TemporaryDirectory(prefix="c4forge-") as folder:
+        sources = Inputs.of(map(os.fspath, write_sample(Path(folder)))).find_sources()
+        for recipe in recipes:
+            # A list might leave no page of the sample for the later steps.
+            trial_build(
+                sources, recipe.replace(steps=tuple(step for step in recipe.steps if not step.needs_url))
+            )
+
+
+if __name__ == "__main__":
+    warm_up(load_recipe("tfds-en"), load_recipe("c4-plus", min_long_lines=1))

@@ -1,0 +1,90 @@
+"""Turns page logs into the rows of a shard's index."""
+
+import numpy as np
+import pyarrow as pa
+
+from ..corpus.index import CUTS_SCHEMA, PAGES_SCHEMA
+from ..corpus.url_index import URL_ROW
+from ..steps.core.keys import OUTSIDE
+from ..steps.core.page_log import DROP, NOWHERE, Label
+from ..text.kernel import Ints
+from ..text.rows import Rows, join_rows, make_rows, pick_rows
+from ..text.texts import Texts, arrow_numbers
+from .staging import FileState
+
+
+class IndexTables:
+    """Collects the index of one training shard, file by file."""
+
+    def __init__(self) -> None:
+        self._pages: list[pa.RecordBatch] = []
+        self._cuts: list[pa.RecordBatch] = []
+        self._urls: list[Rows] = []
+        self._row_count = 0
+
+    def add_file(self, file: int, state: FileState, shard_of_page: Texts) -> None:
+        """Add a file. `shard_of_page` has the path of each kept page's shard."""
+        count = state.page_count
+        self._pages.append(_page_rows(file, state, shard_of_page))
+        self._cuts.append(_cut_rows(state, self._row_count))
+        url_hashes = state.read_pages["url_hash"]
+        self._urls.append(make_rows(URL_ROW, count, hash=url_hashes, file=file, page=np.arange(count)))
+        self._row_count += count
+
+    def pages(self) -> pa.Table:
+        return pa.Table.from_batches(self._pages, PAGES_SCHEMA)
+
+    def cuts(self) -> pa.Table:
+        return pa.Table.from_batches(self._cuts, CUTS_SCHEMA)
+
+    def urls(self) -> Rows:
+        return join_rows(URL_ROW, self._urls)
+
+
+def _page_rows(file: int, state: FileState, shard_of_page: Texts) -> pa.RecordBatch:
+    # One more label, with no words, stands for the kept pages.
+    labels = [*state.log.labels, Label(0, "")]
+    kept_label = len(labels) - 1
+    drops = state.log.drops.rows()
+    outcomes = make_rows(DROP, state.page_count, label=kept_label, original_file=NOWHERE)
+    np.put(outcomes, drops["page"], drops)
+
+    numbers = outcomes["label"].astype(np.int64)
+    steps = np.array([label.step for label in labels], np.uint32)
+    columns = [
+        arrow_numbers(np.full(state.page_count, file, np.uint32), pa.uint32()),
+        arrow_numbers(np.arange(state.page_count, dtype=np.uint32), pa.uint32()),
+        arrow_numbers(state.read_pages["offset"], pa.int64()),
+        arrow_numbers(state.read_pages["skip"], pa.int64()),
+        shard_of_page.to_arrow(),
+        arrow_numbers(steps[numbers], pa.uint32(), valid=numbers != kept_label),
+        _strings([label.kind for label in labels], numbers),
+        _strings([label.detail for label in labels], numbers),
+        *_originals(outcomes),
+    ]
+    return pa.RecordBatch.from_arrays(columns, schema=PAGES_SCHEMA)
+
+
+def _cut_rows(state: FileState, first_row: int) -> pa.RecordBatch:
+    log = state.log
+    cuts = log.cuts.rows()
+    cuts = pick_rows(cuts, np.argsort(cuts["page"], kind="stable"))
+    columns = [
+        arrow_numbers(cuts["page"] + np.uint32(first_row), pa.uint32()),
+        arrow_numbers(log.steps_of(cuts).astype(np.uint32), pa.uint32()),
+        _strings([label.kind for label in log.labels], cuts["label"].astype(np.int64)),
+        arrow_numbers(cuts["position"], pa.uint32()),
+        *_originals(cuts),
+    ]
+    return pa.RecordBatch.from_arrays(columns, schema=CUTS_SCHEMA)
+
+
+def _strings(table: list[str], numbers: Ints) -> pa.StringArray:
+    return Texts.of(table).take(numbers).to_arrow()
+
+
+def _originals(rows: Rows) -> list[pa.Array]:
+    is_a_page = (rows["original_file"] != NOWHERE) & (rows["original_file"] != OUTSIDE)
+    return [
+        arrow_numbers(rows[name], pa.uint32(), valid=is_a_page) for name in ("original_file", "original_page")
+    ]

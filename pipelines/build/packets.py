@@ -1,0 +1,106 @@
+"""What travels through the shuffles. No packet holds page text.
+
+Each packet names the group that it goes to, and one call of a function gets all the packets of a group. A
+file's task travels along with its keys. So every file reaches every pass, even with no duplicates.
+"""
+
+import pickle
+import typing
+from typing import Self
+
+import msgspec
+
+from ..corpus.manifest import Shard
+from ..inputs.inputs import Inputs
+from ..inputs.source import Source
+from .tally import ShardResult
+from .tasks import Layout, Task
+
+
+@typing.dataclass_transform(frozen_default=True)
+class Packet(msgspec.Struct, frozen=True, array_like=True, tag=True):
+    group: int
+
+    def sent_to(self, group: int) -> Self:
+        return msgspec.structs.replace(self, group=group)
+
+
+class LaunchPacket(Packet):
+    """Starts a build on a cluster. The list of files stays out of the graph, whose size is limited."""
+
+    min_partitions: int
+    # Either a worker finds the files, or the submitter has left their list in the work folder.
+    inputs: Inputs | None = None
+    # Marks what the submitter left, so that no older file is taken for it.
+    token: str = ""
+    first_source: Source | None = None
+
+
+class TaskPacket(Packet):
+    task: Task
+    # On its way into a round: the group of the next pass, to which the round sends it on.
+    next_group: int = 0
+
+
+class KeyPacket(Packet):
+    """One step's keys from one file, for one partition."""
+
+    step: int
+    file: int
+    # The group in which the next pass expects the file's duplicates.
+    next_group: int
+    rank_words: int
+    rows: bytes
+
+
+class OutsidePacket(Packet):
+    """Hashes from outside the input, such as those of a list of URLs, for one partition."""
+
+    step: int
+    rows: bytes
+
+
+class DuplicatePacket(Packet):
+    """The keys of one step and one file that a partition found to be duplicates."""
+
+    step: int
+    file: int
+    rows: bytes
+
+
+class UrlPacket(Packet):
+    """Rows for one part of the URL index."""
+
+    rows: bytes
+
+
+class ResultPacket(Packet):
+    """What has been written so far, on its way to the commit."""
+
+    layout: Layout
+    shard_results: list[ShardResult]
+    url_index_parts: list[Shard]
+
+
+class CorpusPacket(Packet):
+    shards: list[Shard]
+
+
+# What flows between the transforms of the graph.
+TasksAndDuplicates = TaskPacket | DuplicatePacket
+TasksAndKeys = TaskPacket | KeyPacket | OutsidePacket
+ResultsAndUrls = ResultPacket | UrlPacket
+
+# A whole crawl has billions of these, so they have a compact form. The others are few, and are pickled.
+_Numerous = KeyPacket | OutsidePacket | DuplicatePacket | UrlPacket
+_DECODER = msgspec.msgpack.Decoder(_Numerous)
+
+
+def encode(packet: Packet) -> bytes:
+    return msgspec.msgpack.encode(packet) if isinstance(packet, _Numerous) else pickle.dumps(packet)
+
+
+def decode(data: bytes) -> Packet:
+    # No array in MessagePack begins with this byte.
+    packet: Packet = pickle.loads(data) if data.startswith(pickle.PROTO) else _DECODER.decode(data)
+    return packet

@@ -1,0 +1,52 @@
+"""A round of keys. One partition holds all the keys with some hashes, and tells each file its duplicates."""
+
+import collections
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ..steps.core import CorpusStep
+from ..steps.core.keys import OUTSIDE, key_type, resolve_keys
+from ..text.rows import group_rows, join_rows, make_rows
+from .job import Job
+from .packets import DuplicatePacket, KeyPacket, OutsidePacket, TaskPacket, TasksAndDuplicates, TasksAndKeys
+
+OUTSIDE_HASH = np.dtype([("hash", "<u8", (2,))])
+
+
+def resolve_partition(job: Job, packets: Sequence[TasksAndKeys]) -> list[TasksAndDuplicates]:
+    sent: list[TasksAndDuplicates] = []
+    keys = collections.defaultdict(list)
+    outside = collections.defaultdict(list)
+    for packet in packets:
+        match packet:
+            case TaskPacket():
+                sent.append(packet.sent_to(packet.next_group))
+            case KeyPacket():
+                keys[packet.step].append(packet)
+            case OutsidePacket():
+                outside[packet.step].append(packet)
+    for number in keys:
+        step = job.recipe.placed_steps[number - 1].step
+        assert isinstance(step, CorpusStep)
+        sent += _resolve(step, keys[number], outside[number])
+    return sent
+
+
+def _resolve(
+    step: CorpusStep, packets: list[KeyPacket], outside: list[OutsidePacket]
+) -> Iterator[DuplicatePacket]:
+    # Of keys with equal ranks the first is kept, so their order must not depend on the shuffle.
+    packets = sorted(packets, key=lambda packet: packet.file)
+    kind = key_type(packets[0].rank_words)
+    # Keys from outside come first and have the rank zero, so each of them beats every page.
+    hashes = join_rows(OUTSIDE_HASH, (np.frombuffer(packet.rows, OUTSIDE_HASH) for packet in outside))
+    parts = [make_rows(kind, len(hashes), hash=hashes["hash"])]
+    parts += [np.frombuffer(packet.rows, kind) for packet in packets]
+    files = np.repeat([OUTSIDE, *(packet.file for packet in packets)], list(map(len, parts)))
+
+    resolved = resolve_keys(join_rows(kind, parts), files, step.resolve)
+    next_groups = {packet.file: packet.next_group for packet in packets}
+    for file, duplicates in group_rows(resolved.duplicates, resolved.duplicate_files):
+        if file != OUTSIDE:
+            yield DuplicatePacket(next_groups[file], packets[0].step, file, duplicates.tobytes())

@@ -1,0 +1,195 @@
+"""The last pass, which writes one training shard with its index and its counts."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from ..corpus.index import write_index_table
+from ..corpus.layout import SPLITS, document_path, shard_path
+from ..corpus.shards import REJECTED, SplitWriter, write_shard
+from ..corpus.statistics import Statistics
+from ..corpus.url_index import URL_ROW, write_urls
+from ..steps.core import Batch
+from ..steps.core.arrow import to_documents
+from ..steps.core.batch import Strings
+from ..text.rows import group_rows, join_rows
+from ..text.texts import Texts
+from .exchange import KeyExchange
+from .file_statistics import statistics_of_file
+from .index_tables import IndexTables
+from .job import Job
+from .later_passes import resume_file, run_on_staged_pages
+from .markers import Marker
+from .packets import DuplicatePacket, ResultPacket, ResultsAndUrls, TasksAndDuplicates, UrlPacket
+from .passes import tasks_with_duplicates
+from .staging import FileState, read_pages, write_batches
+from .tally import ShardResult, Tally, add_count, reasons_by_step
+from .tasks import FileTask, Layout
+
+
+def validation_file(shard: int) -> str:
+    """Return the name of the staged file in which a shard's held-out documents wait for the commit."""
+    return f"{shard}.validation"
+
+
+def has_language_shards(job: Job) -> bool:
+    return any("language" in step.adds_columns for step in job.recipe.steps)
+
+
+def write_training_shard(job: Job, packets: Sequence[TasksAndDuplicates]) -> list[ResultsAndUrls]:
+    job.prepared.install_modules()
+    files = [(task, found) for task, found in tasks_with_duplicates(packets) if isinstance(task, FileTask)]
+    first_task, _ = files[0]
+    layout, shard = first_task.layout, first_task.shard
+    marker = Marker(layout.staging(job), f"{shard}.json", ShardResult)
+    result = marker.read_if_sound()
+    if not result or any(file.problem_in(layout.pending(job)) for file in result.shards + result.extras):
+        with _ShardWriter(job, layout, shard, marker) as writer:
+            for task, duplicates in files:
+                writer.add_file(task, duplicates)
+        result = writer.finish()
+        marker.write(result)
+    return list(_packets_for_index(job, layout, result))
+
+
+def _packets_for_index(job: Job, layout: Layout, result: ShardResult) -> Iterator[ResultsAndUrls]:
+    urls = np.frombuffer(layout.staging(job).read(f"{result.number}.urls"), URL_ROW)
+    for part, rows in group_rows(urls, (urls["hash"] % np.uint64(layout.index_parts)).astype(np.int64)):
+        yield UrlPacket(part, rows.tobytes())
+    # Each part gets the layout from one shard, so that a part with no rows is written too.
+    for part in range(result.number, layout.index_parts, layout.shards):
+        yield ResultPacket(part, layout, [], [])
+    yield ResultPacket(result.number % layout.index_parts, layout, [result], [])
+
+
+def write_url_index_part(job: Job, packets: Sequence[ResultsAndUrls]) -> list[ResultPacket]:
+    """Write one part of the URL index, and pass the shards' results on to the commit."""
+    results = [packet for packet in packets if isinstance(packet, ResultPacket)]
+    parts = [np.frombuffer(packet.rows, URL_ROW) for packet in packets if isinstance(packet, UrlPacket)]
+    layout = results[0].layout
+    written = write_urls(layout.pending(job), results[0].group, layout.index_parts, join_rows(URL_ROW, parts))
+    shard_results = [result for packet in results for result in packet.shard_results]
+    return [ResultPacket(0, layout, shard_results, [written])]
+
+
+class _ShardWriter(contextlib.ExitStack):
+    """Holds the open files of one training shard, and what its inputs have added up to so far."""
+
+    def __init__(self, job: Job, layout: Layout, shard: int, marker: Marker[ShardResult]) -> None:
+        super().__init__()
+        self.job = job
+        self.layout = layout
+        self.shard = shard
+        self.marker = marker
+        self.started = time.perf_counter()
+        self.reasons = reasons_by_step(job.recipe)
+        self.index = IndexTables()
+        self.result = ShardResult(
+            number=shard,
+            shards=[],
+            extras=[],
+            inputs=[],
+            tally=Tally.empty(job.recipe),
+            statistics=Statistics.empty(len(self.reasons)),
+            seconds=[0.0] * len(job.passes),
+        )
+
+    def __enter__(self) -> _ShardWriter:
+        pending = self.layout.pending(self.job)
+        train = SplitWriter(pending, "train", self.shard, self.layout.shards, has_language_shards(self.job))
+        self.train = self.enter_context(train)
+        held_out = self.enter_context(self.marker.create(validation_file(self.shard)))
+        self.hold_out = self.enter_context(write_batches(held_out))
+        if self.job.keep_rejected:
+            path = shard_path("rejected", self.shard, self.layout.shards)
+            self.rejected = self.enter_context(write_shard(pending, path, REJECTED))
+        return self
+
+    def add_file(self, task: FileTask, duplicates: list[DuplicatePacket]) -> None:
+        last_pass = self.job.passes[-1]
+        exchange = KeyExchange(task.source.location)
+        state = resume_file(self.job, last_pass, task, duplicates, exchange)
+        places = _Places(state.page_count)
+        sizes = [np.zeros(0, np.int64)]
+        for documents in run_on_staged_pages(self.job, last_pass, state, exchange):
+            self._write_documents(documents, places)
+            sizes.append(documents.text.lengths)
+        if self.job.keep_rejected:
+            self._write_rejected(state)
+
+        document_sizes = np.concatenate(sizes)
+        result = self.result
+        result.inputs.append(state.summary.input)
+        result.tally.add_file(state, self.reasons)
+        add_count(result.tally.counts, "text_bytes", "written", int(document_sizes.sum()))
+        result.statistics.merge(statistics_of_file(task.number, state, document_sizes, len(self.reasons)))
+        for number, seconds in enumerate(state.summary.seconds):
+            result.seconds[number] += seconds
+        self.index.add_file(task.number, state, places.paths())
+
+    def _write_documents(self, documents: Batch, places: _Places) -> None:
+        splits = documents.columns.get("split", np.full(len(documents), "train"))
+        for split in SPLITS:
+            chosen = documents.subset(np.flatnonzero(splits == split))
+            if not len(chosen):
+                continue
+            languages = chosen.columns.get("language", np.full(len(chosen), ""))
+            self._note_places(chosen, split, languages, places)
+            if split == "train":
+                self.train.add(to_documents(chosen), languages)
+            else:
+                language_column = Texts.of(languages.tolist()).to_arrow()
+                self.hold_out(to_documents(chosen).append_column("language", language_column))
+
+    def _note_places(self, documents: Batch, split: str, languages: Strings, places: _Places) -> None:
+        for language in set(languages.tolist()):
+            numbers = documents.numbers[languages == language]
+            places.set(numbers, document_path(split, self.shard, self.layout.shards, language))
+            if language:
+                add_count(self.result.tally.counts, "languages_kept", language, len(numbers))
+
+    def _write_rejected(self, state: FileState) -> None:
+        drops = state.log.drops.rows()
+        label_of_page = np.full(state.page_count, -1)
+        label_of_page[drops["page"]] = drops["label"]
+        reasons = Texts.of(label.kind for label in state.log.labels)
+        for sampled in read_pages(self.job, state, state.summary.sample_file):
+            dropped = sampled.subset(np.flatnonzero(label_of_page[sampled.numbers] >= 0))
+            if self.job.recipe.masks:
+                dropped = dropped.with_text(self.job.recipe.mask(dropped.text.strings()))
+            reason_column = reasons.take(label_of_page[dropped.numbers]).to_arrow()
+            columns = [*to_documents(dropped).columns, reason_column]
+            self.rejected.add(pa.RecordBatch.from_arrays(columns, schema=REJECTED))
+
+    def finish(self) -> ShardResult:
+        """Write the index and return the result. The shard's own files must be closed by now."""
+        pending = self.layout.pending(self.job)
+        with self.marker.create(f"{self.shard}.urls") as file:
+            file.write(self.index.urls().tobytes())
+        result = self.result
+        result.shards = self.train.records()
+        for kind, table in {"pages": self.index.pages(), "cuts": self.index.cuts()}.items():
+            result.extras.append(write_index_table(pending, kind, self.shard, self.layout.shards, table))
+        if self.job.keep_rejected:
+            result.extras.append(self.rejected.record())
+        result.statistics.trim()
+        result.seconds[-1] = time.perf_counter() - self.started
+        return result
+
+
+class _Places:
+    """The shard that each page of a file was written to."""
+
+    def __init__(self, page_count: int) -> None:
+        self._numbers = {"": 0}
+        self._of_page = np.zeros(page_count, np.int64)
+
+    def set(self, pages: np.ndarray, path: str) -> None:
+        self._of_page[pages] = self._numbers.setdefault(path, len(self._numbers))
+
+    def paths(self) -> Texts:
+        """Return a path for each page, which is empty for a dropped one."""
+        return Texts.of(self._numbers).take(self._of_page)

@@ -1,0 +1,97 @@
+"""What `c4forge build` prints at its end."""
+
+import argparse
+import sys
+from collections import Counter
+
+from ..corpus.funnel import drops_of, funnel_rows
+from ..corpus.manifest import Manifest
+from ..notices import name_some
+from ..storage import absolute, lies_in, scheme_of
+from .terminal import say
+
+MAX_DAMAGE_LINES = 50
+_MOST_COUNTS_IN_A_LINE = 120
+_NOTES = {
+    "no_url": "Rows with no URL, which no list of domains or URLs can match",
+    "bad_utf8": "Byte sequences that were no UTF-8 and became U+FFFD",
+    "undated": "Pages with no date that could be read",
+}
+
+
+def print_outcome(manifest: Manifest, output: str, seconds: float) -> None:
+    rows = funnel_rows(manifest)
+    step_width = max(len(row.step) for row in rows)
+    label_width = max(len(row.label) for row in rows)
+    pages_width = max(len(row.pages) for row in rows)
+    for row in rows:
+        say(
+            f"{row.step:<{step_width}}  {row.label:<{label_width}}  {row.pages:>{pages_width}} {row.share:>7}"
+        )
+    say("", *_remarks_on_inputs(manifest), *_remarks_on_steps(manifest))
+
+    inflated = sum(file.inflated_bytes for file in manifest.inputs) / 1e6
+    size = sum(shard.bytes for shard in manifest.shards) / 1e6
+    files = "1 file" if len(manifest.inputs) == 1 else f"{len(manifest.inputs):,} files"
+    say(f"Built {output} ({size:,.2f} MB) from {files} ({inflated:,.1f} MB inflated) in {seconds:,.1f} s.")
+
+
+def _remarks_on_inputs(manifest: Manifest) -> list[str]:
+    remarks = []
+    others: Counter[str] = Counter()
+    for file in manifest.inputs:
+        others.update(file.other_records)
+    del others["warcinfo"]
+    if others:
+        listed = ", ".join(f"{count:,} {kind}" for kind, count in others.items())
+        remarks.append(f"Records that are no pages: {listed}.")
+    if pageless := [file.name for file in manifest.inputs if not file.records and not file.damaged_places]:
+        remarks.append(f"Files with no pages: {name_some(pageless)}.")
+    notes = manifest.counts.get("notes", {})
+    return remarks + [f"{words}: {notes[name]:,}." for name, words in _NOTES.items() if notes.get(name)]
+
+
+def _remarks_on_steps(manifest: Manifest) -> list[str]:
+    remarks = []
+    # The report has the counts of lines, which are many.
+    groups = [group for step in manifest.steps for group in step.counts if group != "lines"]
+    for group in dict.fromkeys([*groups, "languages_kept"]):
+        if counts := Counter(manifest.counts.get(group, {})).most_common(_MOST_COUNTS_IN_A_LINE):
+            listed = ", ".join(f"{name} {count:,}" for name, count in counts)
+            remarks.append(f"{group.replace('_', ' ').capitalize()}: {listed}.")
+    if not manifest.pages_in:
+        remarks.append("No page was kept: the inputs hold no whole text record.")
+    elif not manifest.pages_out:
+        most = max(drops_of(manifest), key=lambda drop: drop.pages)
+        share = f"{most.pages:,} of {manifest.pages_in:,}"
+        remarks.append(
+            f'No page was kept. The step {most.step} dropped the most, as "{most.label}": {share}.'
+        )
+    return remarks
+
+
+def print_damage(manifest: Manifest, args: argparse.Namespace, recipe_masks: bool) -> None:
+    lines = [line for file in manifest.damaged_inputs for line in file.describe_damage()]
+    if len(lines) > MAX_DAMAGE_LINES:
+        lines[MAX_DAMAGE_LINES:] = ["manifest.json lists more."]
+    advice = (
+        f"Damage in {len(manifest.damaged_inputs):,} of {len(manifest.inputs):,} files. "
+        f"Every whole record was used. Download them again and rerun {_how_to_rerun(args, recipe_masks)}."
+    )
+    if not args.allow_damaged:
+        advice += " With --allow-damaged, damage exits with 0 and not 3."
+    sys.stdout.flush()
+    say(*lines, advice, to=sys.stderr)
+
+
+def _how_to_rerun(args: argparse.Namespace, recipe_masks: bool) -> str:
+    is_local = not scheme_of(args.output)
+    how = "with --overwrite" if is_local else "into a new output"
+    is_work_in_output = not args.work or lies_in(absolute(args.work), absolute(args.output))
+    if recipe_masks and is_work_in_output:
+        return how
+    return (
+        f"{how}, which reads only those"
+        if is_local
+        else f"{how} with this build's --work, which reads only those"
+    )

@@ -1,0 +1,64 @@
+"""c4forge steps"""
+
+import argparse
+import json
+import textwrap
+from typing import TYPE_CHECKING
+
+from . import arguments
+from .terminal import print_json, say
+
+if TYPE_CHECKING:
+    from ..steps.descriptions import StepDescription
+
+SUMMARY = "list the steps, or show one with its settings and drop reasons"
+_WIDTH = 100
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", nargs="?", metavar="NAME", help="a step's name")
+    arguments.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from ..recipes.recipe import step_class
+    from ..steps.descriptions import describe_step
+    from ..steps.registry import REGISTRY
+
+    names = [args.name.lower().replace("-", "_")] if args.name else list(REGISTRY)
+    steps = [describe_step(step_class(name)) for name in names]
+    if args.json:
+        print_json(steps[0] if args.name else steps)
+    elif args.name:
+        _print_step(steps[0])
+    else:
+        indent = max(map(len, names)) + 2
+        for step in steps:
+            _say_wrapped(step.summary, first=f"{step.name:<{indent}}", indent=indent)
+    return 0
+
+
+def _print_step(step: StepDescription) -> None:
+    say(f"{step.name}, a {step.kind} step", "")
+    _say_wrapped(step.summary)
+    if step.details:
+        say("", *step.details.splitlines())
+    if step.settings:
+        say("", "Settings:")
+    for setting in step.settings:
+        default = (
+            "(inherited)" if setting.default is None else json.dumps(setting.default, ensure_ascii=False)
+        )
+        _say_wrapped(f"{setting.name} = {default}", first="  ", indent=6)
+        shorthand = f" --set {step.name}=VALUE sets it." if setting.name == step.main_setting else ""
+        _say_wrapped(f"{setting.about} It takes {setting.accepts}.{shorthand}", first=" " * 6, indent=6)
+    for title, reasons in {
+        "Drops pages as:": step.drop_reasons,
+        "Drops lines as:": step.line_drop_reasons,
+    }.items():
+        if reasons:
+            say("", title, *(f"  {name:<24} {label}" for name, label in reasons.items()))
+
+
+def _say_wrapped(text: str, first: str = "", indent: int = 0) -> None:
+    say(*textwrap.wrap(text, _WIDTH, initial_indent=first, subsequent_indent=" " * indent))

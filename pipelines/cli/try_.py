@@ -1,0 +1,50 @@
+"""c4forge try"""
+
+import argparse
+import sys
+
+from ..errors import UsageError
+from . import arguments
+from .terminal import print_json, say
+from .traces import describe_drop, print_steps
+
+SUMMARY = "show what each step does to one text"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file", nargs="?", default="-", metavar="FILE", help="UTF-8 text (default: standard input)"
+    )
+    arguments.add_recipe(parser)
+    arguments.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from ..audit.trial import try_text
+
+    recipe = arguments.recipe_of(args)
+    trial = try_text(_read(args.file, recipe.max_record_bytes), recipe)
+    if args.json:
+        print_json(trial)
+        return 0
+    print_steps(trial.steps)
+    outcome = "kept" if trial.text is not None else describe_drop(trial.label, trial.detail)
+    say(f"On its own, this page is {outcome}.")
+    if any(step.lines for step in trial.later_steps):
+        say("In a page that came so far, its lines would meet these steps too:")
+        print_steps(trial.later_steps)
+    return 0
+
+
+def _read(name: str, limit: int) -> str:
+    is_stdin = name == "-"
+    try:
+        with open(
+            sys.stdin.fileno() if is_stdin else name, encoding="utf-8-sig", closefd=not is_stdin
+        ) as file:
+            text = file.read(limit + 1)
+    except (OSError, UnicodeDecodeError) as error:
+        raise UsageError(f"Cannot read {name} as UTF-8 text: {error}") from None
+    if len(text) > limit:
+        raise UsageError(f"{name} is over the limit for one page, {limit:,} bytes.")
+    return text

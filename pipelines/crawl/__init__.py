@@ -1,1 +1,0 @@
-"""Inputs: finding archives and reading their records."""

@@ -1,1 +1,0 @@
-"""Deduplication: keys in, losers out, and the cuts that follow."""

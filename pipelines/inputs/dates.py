@@ -1,0 +1,85 @@
+"""Dates as archives and tables spell them."""
+
+import contextlib
+import datetime
+import email.utils
+import re
+
+import pyarrow as pa
+
+from ..text.kernel import Ints
+from ..text.texts import arrow_numbers, numpy_numbers
+
+# Older than any date, so that a dated capture always wins.
+UNDATED = -(2**62)
+_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+_MICROSECOND = datetime.timedelta(microseconds=1)
+
+_EMPTY_FRACTION = re.compile(r"(?<=[0-9]{2})[.,](?=[Z+-])")
+# A date and perhaps a time in digits alone, as in web archives: 20200102, 202001021230, 20200102123000999.
+_DIGITS = re.compile(r"(?P<day>(199|20[0-9])[0-9]{5})(?P<time>([0-9]{2}){0,3}|[0-9]{9})")
+_NUMBER = re.compile(r"[0-9]{1,20}(\.[0-9]+)?")
+_YEAR_FIRST = re.compile(
+    r"(?P<year>[0-9]{4})[/.-](?P<month>[0-9]{1,2})[/.-](?P<day>[0-9]{1,2})(?P<time>[ T].*)?"
+)
+_NAMED_ZONE = re.compile(r" ?(UTC|GMT)$")
+_UNITS_A_SECOND = (1, 10**3, 10**6, 10**9)
+
+
+def microseconds(date: str) -> int:
+    """Return the microseconds from 1970 to an ISO 8601 date, or `UNDATED`. With no zone it is UTC."""
+    date = date.upper()
+    try:
+        moment = datetime.datetime.fromisoformat(_EMPTY_FRACTION.sub("", date) if "." in date else date)
+        moment = moment.astimezone(datetime.UTC) if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)
+    except ValueError, OverflowError:
+        return UNDATED
+    return (moment - _EPOCH) // _MICROSECOND
+
+
+def time_of(moment: datetime.datetime | None) -> int:
+    return microseconds(moment.isoformat()) if moment else UNDATED
+
+
+def moment_at(time: int) -> datetime.datetime | None:
+    return None if time == UNDATED else _EPOCH + time * _MICROSECOND
+
+
+def times_to_arrow(times: Ints) -> pa.TimestampArray:
+    return arrow_numbers(times, pa.timestamp("us", "UTC"), valid=times != UNDATED)
+
+
+def times_from_arrow(timestamps: pa.TimestampArray) -> Ints:
+    times: Ints = numpy_numbers(timestamps).copy()
+    if timestamps.null_count:
+        times[timestamps.is_null().to_pylist()] = UNDATED
+    return times
+
+
+def as_iso(date: str) -> str:
+    """Spell a table's date in ISO 8601. One that could mean two days, such as 01/02/2020, stays as it is."""
+    if _NUMBER.fullmatch(date):
+        return _from_digits(date.removesuffix(".0")) or _from_count(float(date))
+    if found := _YEAR_FIRST.fullmatch(date):
+        time = _NAMED_ZONE.sub("Z", found["time"] or "")
+        return f"{found['year']}-{found['month']:0>2}-{found['day']:0>2}{time}"
+    with contextlib.suppress(ValueError, OverflowError):
+        return email.utils.parsedate_to_datetime(date).isoformat()
+    return date
+
+
+def _from_digits(digits: str) -> str:
+    """Read the digits as a calendar date if they are one. As a count they would lie outside 1977 to 2032."""
+    if not (found := _DIGITS.fullmatch(digits)):
+        return ""
+    time = found["time"].ljust(9, "0")
+    date = f"{found['day']}T{time[:6]}.{time[6:]}"
+    return "" if microseconds(date) == UNDATED else date
+
+
+def _from_count(count: float) -> str:
+    """Read seconds since 1970, or a finer unit. Between 1973 and 2286, only one of them can be meant."""
+    for unit in _UNITS_A_SECOND:
+        if 10**8 * unit <= count < 10**10 * unit:
+            return datetime.datetime.fromtimestamp(count / unit, datetime.UTC).isoformat()
+    return ""

@@ -1,0 +1,63 @@
+"""Reads the records of a file in any of the formats."""
+
+from collections.abc import Callable, Iterator
+
+from .archives import RecordReader
+from .formats import Format, format_of
+from .json_lines import LineReader
+from .parquet import ParquetReader
+from .records import ReadLog, ReadOptions, Records
+from .source import Source, open_pages
+from .summary import Input
+
+# A small compressed response may hold megabytes of HTML, so a batch takes only a few.
+MAX_RESPONSES_IN_A_BATCH = 16
+
+
+def read_records(
+    source: Source, options: ReadOptions, log: ReadLog, on_offset: Callable[[int], None] = lambda _: None
+) -> Iterator[Records]:
+    """Yield the file's pages in batches. `log` gets all else that it holds, and `on_offset` the progress."""
+    with source.open_pages() as file:
+        reader = _reader_for(source.find_format(file), source.location, options, log)
+        for records in reader.read(file, on_offset):
+            if not records.is_response.any():
+                yield records
+                continue
+            for start in range(0, records.size, MAX_RESPONSES_IN_A_BATCH):
+                yield records.part(start, min(start + MAX_RESPONSES_IN_A_BATCH, records.size))
+
+
+def reread_record(location: str, offset: int, skip: int, options: ReadOptions) -> Records | None:
+    """Return the one record that a build found at this place, or None if none begins there now."""
+    with open_pages(location) as file:
+        form = format_of(file)
+        if not form:
+            return None
+        return _reader_for(form, location, options, ReadLog()).find(file, offset, skip)
+
+
+def summarize(source: Source, log: ReadLog) -> Input:
+    """Return what the manifest says of a file that has been read to its end."""
+    return Input(
+        name=source.name,
+        path=source.location,
+        bytes=log.file_bytes if source.size is None else source.size,
+        inflated_bytes=log.inflated_bytes,
+        records=log.text_records,
+        other_records=dict(log.other_records),
+        damaged_places=log.damaged_places,
+        damage=log.damage,
+    )
+
+
+def _reader_for(
+    form: Format, location: str, options: ReadOptions, log: ReadLog
+) -> RecordReader | LineReader | ParquetReader:
+    match form:
+        case Format.ARCHIVE:
+            return RecordReader(options.max_record_bytes, log)
+        case Format.JSON_LINES:
+            return LineReader(location, options, log)
+        case Format.PARQUET:
+            return ParquetReader(location, options, log)

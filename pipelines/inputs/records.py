@@ -1,0 +1,81 @@
+"""What every reader gives: batches of records, and a log of what else the file held."""
+
+import dataclasses
+from collections import Counter
+
+import numpy as np
+
+from ..text.kernel import Ints, Mask
+from ..text.texts import Texts
+from .summary import Damage
+
+# A row with no URL gets this, and then the hash of its text.
+NO_URL_SCHEME = "sha256://"
+BATCH_RECORDS = 8192
+MAX_LISTED_DAMAGE = 100
+
+
+@dataclasses.dataclass(frozen=True)
+class ReadOptions:
+    # The column of a table that holds the text.
+    text_field: str = "text"
+    # A larger record is skipped without being loaded.
+    max_record_bytes: int = 32 * 2**20
+
+
+@dataclasses.dataclass
+class Records:
+    """A batch of whole text records. Their bodies are not yet known to be UTF-8."""
+
+    bodies: Texts
+    urls: list[str]
+    dates: list[str]
+    record_ids: list[str]
+    # Inflating the file from an offset, and skipping so many bytes, leads to each record.
+    # In Parquet they are the number of the row group, and of the row in it.
+    offsets: Ints
+    skips: Ints
+    oversize: Mask
+    # Whether the body is still an HTTP response, and whether the crawler says that it cut it short.
+    is_response: Mask
+    is_truncated: Mask
+    # Whether they are rows of a table, and not records of an archive.
+    are_rows: bool = False
+
+    @property
+    def size(self) -> int:
+        return self.bodies.size
+
+    def part(self, start: int, end: int) -> Records:
+        return Records(
+            bodies=self.bodies.take(np.arange(start, end)),
+            urls=self.urls[start:end],
+            dates=self.dates[start:end],
+            record_ids=self.record_ids[start:end],
+            offsets=self.offsets[start:end],
+            skips=self.skips[start:end],
+            oversize=self.oversize[start:end],
+            is_response=self.is_response[start:end],
+            is_truncated=self.is_truncated[start:end],
+            are_rows=self.are_rows,
+        )
+
+    def count_without_url(self) -> int:
+        return sum(url.startswith(NO_URL_SCHEME) for url in self.urls) if self.are_rows else 0
+
+
+@dataclasses.dataclass
+class ReadLog:
+    """What a file held."""
+
+    text_records: int = 0
+    other_records: Counter[str] = dataclasses.field(default_factory=Counter)
+    file_bytes: int = 0
+    inflated_bytes: int = 0
+    damaged_places: int = 0
+    damage: list[Damage] = dataclasses.field(default_factory=list)
+
+    def note_damage(self, offset: int, problem: str) -> None:
+        self.damaged_places += 1
+        if len(self.damage) < MAX_LISTED_DAMAGE:
+            self.damage.append(Damage(offset, problem))

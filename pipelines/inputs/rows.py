@@ -1,0 +1,122 @@
+"""From the rows of JSON Lines or Parquet to records: which columns hold the URL, the date and the id."""
+
+import contextlib
+import hashlib
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ..errors import UsageError
+from ..text.kernel import Ints, Mask
+from ..text.texts import Texts
+from .dates import as_iso
+from .records import NO_URL_SCHEME, Records
+
+Row = dict[str, Any]
+
+# For each, the first name that has a value counts: in the row itself, and then in its metadata.
+URL_NAMES = ("url", "uri", "warc-target-uri")
+DATE_NAMES = ("timestamp", "date", "date_download", "created", "warc-date")
+ID_NAMES = ("record_id", "id", "warc-record-id")
+METADATA_NAMES = ("metadata", "meta", "warc_headers")
+_NAMES = frozenset((*URL_NAMES, *DATE_NAMES, *ID_NAMES, *METADATA_NAMES))
+# How spreadsheets, databases and data frames spell a missing value.
+_PLACEHOLDERS = frozenset(
+    {"n/a", "#n/a", "na", "<na>", "nan", "none", "null", "nil", r"\n", "undefined", "unknown", "missing"}
+    | {"-", "--", "?"}
+)
+# Browsers drop these from an address too.
+_NO_BREAKS = str.maketrans("", "", "\t\r\n")
+
+
+def is_wanted(name: object) -> bool:
+    """Say whether a column or a key of this name, in any case, may hold a value that we take."""
+    return isinstance(name, str) and name.lower() in _NAMES
+
+
+def text_column(columns: Iterable[str], text_field: str) -> str | None:
+    """Return the column of this name, or else the only one that differs from it in case."""
+    alike = [name for name in columns if name.lower() == text_field.lower()]
+    if text_field in alike:
+        return text_field
+    return alike[0] if len(alike) == 1 else None
+
+
+def records_of(texts: Texts, rows: list[Row], offsets: Ints, skips: Ints, oversize: Mask) -> Records:
+    """An oversize row must come with an empty text."""
+    places = list(map(_places_to_look, rows))
+    urls = [_first_value(some, URL_NAMES) for some in places]
+    if "" in urls:
+        urls = [url or _stand_in(text) for url, text in zip(urls, texts.views(), strict=True)]
+    never = np.zeros(len(rows), np.bool_)
+    return Records(
+        bodies=texts,
+        urls=urls,
+        dates=[as_iso(_first_value(some, DATE_NAMES)) for some in places],
+        record_ids=[_first_value(some, ID_NAMES) for some in places],
+        offsets=offsets,
+        skips=skips,
+        oversize=oversize,
+        is_response=never,
+        is_truncated=never,
+        are_rows=True,
+    )
+
+
+def no_text_column(location: str, text_field: str, columns: Iterable[str]) -> UsageError:
+    found = ", ".join(f"{name!r:.60}" for name in list(columns)[:30]) or "none"
+    return UsageError(
+        f"{location} has no column {text_field!r} that holds text. Its columns are {found}. "
+        "Name the right one with --text-field."
+    )
+
+
+def no_url_column(inputs: str, step: str) -> UsageError:
+    return UsageError(
+        f"No row of {inputs} has a URL, so {step} cannot apply. "
+        f"A URL is taken from a column or a key of the metadata named {' or '.join(URL_NAMES)}."
+    )
+
+
+def _places_to_look(row: Row) -> list[Row]:
+    """Return the row and each object of metadata in it, with their keys in lower case."""
+    places = [_wanted_values(row)]
+    for name in METADATA_NAMES:
+        value = places[0].get(name)
+        if isinstance(value, str):
+            with contextlib.suppress(ValueError, RecursionError):
+                value = json.loads(value)
+        if isinstance(value, dict):
+            places.append(_wanted_values(value))
+    return places
+
+
+def _wanted_values(row: Row) -> Row:
+    values: Row = {}
+    for name, value in row.items():
+        key = name.lower()
+        if key in _NAMES and value is not None and (name == key or key not in values):
+            values[key] = value
+    return values
+
+
+def _first_value(places: list[Row], names: tuple[str, ...]) -> str:
+    for place in places:
+        for name in names:
+            if name in place and (text := _one_line(place[name])) and text.lower() not in _PLACEHOLDERS:
+                return text
+    return ""
+
+
+def _one_line(value: object) -> str:
+    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    if not text.isprintable():
+        text = text.translate(_NO_BREAKS).encode(errors="replace").decode()
+    return text.strip()
+
+
+def _stand_in(text: memoryview) -> str:
+    """All such URLs have one host, so that the statistics do not list a host for each page."""
+    return f"{NO_URL_SCHEME}{hashlib.sha256(text).hexdigest()}"

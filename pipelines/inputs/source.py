@@ -1,0 +1,83 @@
+"""One input file, wherever it lies."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from typing import BinaryIO, NamedTuple
+
+from ..errors import UsageError
+from ..storage import open_location, scheme_of
+from .compression import HEAD_BYTES
+from .formats import Format, format_of, packing_of
+from .wacz import ZIP_MAGIC, open_wacz
+
+# For a file whose server was not asked: about what Common Crawl's files weigh.
+USUAL_BYTES = {"wet": 125 * 10**6, "warc": 10**9}
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    location: str
+    name: str
+    size: int | None = None
+    # Changes whenever the content may have.
+    stamp: str = ""
+    # Its path in a crawl's list, if it came from one.
+    listed_as: str = ""
+
+    @property
+    def weight(self) -> int:
+        usual = USUAL_BYTES["warc" if self.name.endswith(".warc.gz") else "wet"]
+        return usual if self.size is None else self.size
+
+    @property
+    def is_on_web(self) -> bool:
+        return scheme_of(self.location).startswith("http")
+
+    @property
+    def order(self) -> tuple[str, str]:
+        """Its name, and then its path within its crawl: those of 2013 to 2016 repeat their names."""
+        _, crawl_data, below = self.location.rpartition("/crawl-data/")
+        return self.name, f"crawl-data/{below}" if crawl_data else self.listed_as
+
+    def open(self) -> BinaryIO:
+        return open_location(self.location)
+
+    def open_pages(self) -> contextlib.AbstractContextManager[BinaryIO]:
+        return open_pages(self.location)
+
+    def holds_pages(self) -> bool:
+        with self.open() as file:
+            return format_of(file) is not None
+
+    def find_format(self, file: BinaryIO) -> Format:
+        """Refuses a file that holds no pages in any form, and says which form it has."""
+        if not file.read(1):
+            raise UsageError(f"{self.location} is empty. Download it again, or leave it out.")
+        if packing := packing_of(file):
+            raise UsageError(f"{self.location} is {packing} file. Unpack it, and name the files in it.")
+        if not (found := format_of(file)):
+            raise UsageError(
+                f"{self.location} is no WET archive, WARC archive, JSON Lines or Parquet file: "
+                f"its first {HEAD_BYTES >> 20} MiB holds no WARC record, "
+                "and it begins with no line that is a JSON object in UTF-8. "
+                "Leave it out, with a glob such as '*.wet.gz' if it lies among the others."
+            )
+        return found
+
+
+class Piece(NamedTuple):
+    """The lines of a file that begin after the byte `start` and up to the byte `end`."""
+
+    source: Source
+    start: int = -1
+    end: int = 2**62
+
+
+@contextlib.contextmanager
+def open_pages(location: str) -> Iterator[BinaryIO]:
+    """Open an input. Of a WACZ file, only the archives are seen."""
+    with open_location(location) as file:
+        is_zip = file.read(len(ZIP_MAGIC)) == ZIP_MAGIC
+        file.seek(0)
+        yield open_wacz(file, location) if is_zip else file

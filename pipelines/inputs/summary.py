@@ -1,0 +1,45 @@
+"""What a build found in one input file, as its manifest records it."""
+
+import dataclasses
+from collections.abc import Iterable
+
+from ..errors import DamageError
+
+_MOST_PLACES_IN_AN_ERROR = 20
+
+
+@dataclasses.dataclass(frozen=True)
+class Damage:
+    # In a compressed file, this is where the damaged member begins.
+    offset: int
+    problem: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Input:
+    name: str
+    path: str
+    bytes: int
+    inflated_bytes: int
+    # The number of whole records that are pages.
+    records: int
+    # The other records, by type.
+    other_records: dict[str, int]
+    damaged_places: int
+    # The first hundred of those places.
+    damage: list[Damage]
+
+    def describe_damage(self, most: int = 5) -> list[str]:
+        """Return a sentence for each of the first few damaged places."""
+        lines = [f"{self.path}, byte {damage.offset:,}: {damage.problem}." for damage in self.damage[:most]]
+        if more := self.damaged_places - len(lines):
+            lines.append(f"{self.path}: {more:,} more damaged places.")
+        return lines
+
+
+def refuse_damage(inputs: Iterable[Input]) -> None:
+    """Raise a `DamageError` that names the damaged places, if there are any."""
+    places = [line for file in inputs for line in file.describe_damage()]
+    if places:
+        advice = "Download the damaged files again, or accept them with allow_damaged=True."
+        raise DamageError("\n".join([*places[:_MOST_PLACES_IN_AN_ERROR], advice]))

@@ -1,0 +1,1 @@
+"""Recipes: the named ones, how they are loaded and changed, and how one is made ready to run."""

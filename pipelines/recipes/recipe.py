@@ -1,0 +1,129 @@
+"""A recipe: a list of steps, and the few settings that belong to none of them."""
+
+import difflib
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+from ..errors import UsageError
+from ..steps.core import Page, Phrase, Step
+from ..steps.core.reading import Reading
+from ..steps.core.run import PlacedStep, run_steps
+from ..steps.core.settings import OneLine, Setting, Settings
+from ..steps.extractor import Extractor
+from ..steps.registry import REGISTRY
+
+MAX_STEPS = 200
+
+
+class Recipe(Reading):
+    """Says how to build a corpus. Make one with `load_recipe`."""
+
+    name: Phrase = "custom"
+    """The title of the dataset card."""
+    description: OneLine = ""
+    """What `c4forge recipes` says of it."""
+    rule_folder: OneLine = ""
+    """Where the modules of your own functions are looked for first. By default, beside the recipe's file."""
+    steps: tuple[Step, ...] = ()
+
+    @classmethod
+    def settings(cls) -> dict[str, Setting]:
+        return {name: setting for name, setting in super().settings().items() if name != "steps"}
+
+    def values(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.settings()}
+
+    @property
+    def masks(self) -> bool:
+        return any(step.masks for step in self.steps)
+
+    @property
+    def lists_extractor(self) -> bool:
+        return any(isinstance(step, Extractor) for step in self.steps)
+
+    @functools.cached_property
+    def placed_steps(self) -> tuple[PlacedStep, ...]:
+        """The steps as they run: numbered, with `extractor` among them, and with what they inherit filled in.
+
+        It raises a `UsageError` for an order that cannot work.
+        """
+        steps = list(self.steps) if self.lists_extractor else [Extractor(), *self.steps]
+        _check_order(steps)
+        placed: list[PlacedStep] = []
+        for index, listed in enumerate(steps):
+            step = listed.in_context(earlier=steps[:index], later=steps[index + 1 :])
+            repeated = [earlier.number for earlier in placed if step.repeats(earlier.step)]
+            placed.append(PlacedStep(index + 1, step, repeats=max(repeated, default=None)))
+        return tuple(placed)
+
+    def check_order(self) -> None:
+        """Raise a `UsageError` if the steps cannot work in this order."""
+        _ = self.placed_steps
+
+    @property
+    def extraction_step(self) -> int:
+        """The number of the step after which every page is text."""
+        return next(placed.number for placed in self.placed_steps if isinstance(placed.step, Extractor))
+
+    def mask(self, strings: list[str]) -> list[str]:
+        """Apply the recipe's masks to the strings, so that no quotation shows what the corpus hides."""
+        masks = [placed for placed in self.placed_steps if placed.step.masks]
+        if not masks:
+            return strings
+        return run_steps(masks, self.batch_of_pages([Page("", string) for string in strings])).text.strings()
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return the recipe as a recipe file and a manifest have it."""
+        return self.values() | {"steps": [step.as_dict() for step in self.steps]}
+
+    @staticmethod
+    def from_dict(fields: Mapping[str, Any]) -> Recipe:
+        """Return the recipe of a manifest. None of the files that it names is opened."""
+        own = {name: value for name, value in fields.items() if name != "steps"}
+        steps = tuple(map(step_from_dict, fields["steps"]))
+        return with_checked_values(Recipe(steps=steps), own)
+
+
+def step_class(name: object) -> type[Step]:
+    if not isinstance(name, str) or name not in REGISTRY:
+        close = difflib.get_close_matches(str(name).lower(), REGISTRY, 1)
+        hint = f"Did you mean {close[0]}?" if close else "`c4forge steps` lists them."
+        raise UsageError(f"There is no step {name!r:.80}. {hint}")
+    return REGISTRY[name].load()
+
+
+def step_from_dict(fields: Mapping[str, Any]) -> Step:
+    settings = {name: value for name, value in fields.items() if name != "step"}
+    return with_checked_values(step_class(fields.get("step"))(), settings)
+
+
+def with_checked_values[Owner: Settings](owner: Owner, values: Mapping[str, object]) -> Owner:
+    """Return a step or a recipe with some settings changed, or refuse a value that does not fit."""
+    prefix = f"{owner.name}." if isinstance(owner, Step) else ""
+    checked = {name: setting_of(owner, name).checked(value, prefix) for name, value in values.items()}
+    return owner.replace(**checked)
+
+
+def setting_of(owner: Settings, name: str) -> Setting:
+    settings = owner.settings()
+    if name not in settings:
+        close = difflib.get_close_matches(name.lower(), settings, 1)
+        hint = f"Did you mean {close[0]}?" if close else f"It has {', '.join(settings) or 'none'}."
+        subject = f"The step {owner.name}" if isinstance(owner, Step) else "A recipe"
+        raise UsageError(f"{subject} has no setting {name!r:.80}. {hint}")
+    return settings[name]
+
+
+def _check_order(steps: list[Step]) -> None:
+    if len(steps) > MAX_STEPS:
+        raise UsageError(f"A recipe may have up to {MAX_STEPS} steps, and this one has {len(steps):,}.")
+    first, *others = [index for index, step in enumerate(steps) if isinstance(step, Extractor)]
+    if others:
+        raise UsageError("extractor may appear only once, since after it no page is HTML. Remove the second.")
+    for step in steps[:first]:
+        if step.needs_text:
+            raise UsageError(
+                f"{step.name} cannot come before extractor, since a page of a WARC file is still HTML there. "
+                "Put extractor first."
+            )

@@ -1,0 +1,164 @@
+"""C4's line rules, which keep the lines that look like prose."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...text.kernel import Ints, Mask
+from ...text.phrases import find_phrases, lower_case
+from ...text.sentences import count_sentences
+from ...text.strings import lower
+from ...text.texts import Texts
+from ..core import Batch, Line, PageStep, Phrases, Positive, Reason, Step
+from .kernels import LineReason, PageReason, ShapeRules, find_prose_lines, join_pages
+
+
+class Cleaned(NamedTuple):
+    # Empty for a page that is dropped.
+    texts: Texts
+    reasons: Ints
+    # For each page and each `LineReason`, the number of such lines.
+    line_counts: Ints
+
+
+class CleanLines(PageStep):
+    """Keep the lines that look like prose, and drop a page that has too little of it.
+
+    Each line is stripped, and the first of these rules that applies decides:
+
+    1. A line with a very long word is dropped.
+    2. Citations are removed. The line is dropped unless it then has an end mark.
+    3. A line with too few words is dropped.
+    4. A placeholder phrase drops the page, a script phrase the line, a code mark the page, and a policy
+       phrase the line. They match in any case.
+
+    The kept lines must have enough sentences, which Punkt counts line by line.
+    """
+
+    max_word_chars: Positive = 1000
+    """A line with a longer word is dropped."""
+    citations: Phrases = ("[edit]", "[citation needed]")
+    """These are removed from every line."""
+    numbered_citations: bool = True
+    """Whether `[]` and `[12]` are removed too."""
+    strip_after_citations: bool = True
+    """Whether the line is then stripped again."""
+    end_marks: Phrases = (".", "?", "!", '"')
+    """A line must end in one of these. An empty list allows any end."""
+    bad_endings: Phrases = ("...",)
+    """A line must not end in one of these."""
+    min_words_per_line: Positive = 3
+    """A line with fewer words is dropped."""
+    placeholder_phrases: Phrases = ("lorem ipsum",)
+    """A line with one of these drops the page."""
+    script_phrases: Phrases = ("javascript",)
+    """A line with one of these is dropped."""
+    code_marks: Phrases = ("{",)
+    """A line with one of these drops the page."""
+    policy_phrases: Phrases = (
+        *("terms of use", "privacy policy", "cookie policy"),
+        *("uses cookies", "use of cookies", "use cookies"),
+    )
+    """A line with one of these is dropped."""
+    min_sentences: Positive = 5
+    """A page with fewer sentences is dropped."""
+
+    rewrites_text = True
+    reasons = (
+        Reason("placeholder", "placeholder text (lorem ipsum)"),
+        Reason("code", "code (curly brace)"),
+        Reason("too_few_sentences", "too few sentences"),
+    )
+    line_reasons = (
+        Reason("long_word", "a word is too long"),
+        Reason("no_end_mark", "no end mark"),
+        Reason("too_few_words", "too few words"),
+        Reason("placeholder", "placeholder text: drops the page"),
+        Reason("script", "asks for a script"),
+        Reason("code", "code: drops the page"),
+        Reason("policy", "policy notice"),
+    )
+
+    def apply(self, pages: Batch) -> Batch:
+        cleaned = self.clean(pages.text)
+        for reason in LineReason:
+            pages.count("lines", reason.name.lower(), cleaned.line_counts[:, reason])
+        return pages.with_text(cleaned.texts).drop_by_code(cleaned.reasons, PageReason)
+
+    def clean(self, pages: Texts) -> Cleaned:
+        """Check the shape of every line, then the phrases of the few that pass, and join what is left."""
+        line_counts = np.zeros((pages.size, len(LineReason)), np.int64)
+        prose = find_prose_lines(pages, self._shape_rules, line_counts)
+        line_reasons = self._check_phrases(prose.lines)
+        texts, reasons = join_pages(prose, line_reasons, self.min_sentences, line_counts)
+        return Cleaned(texts, reasons, line_counts)
+
+    def _check_phrases(self, lines: Texts) -> Ints:
+        reasons = np.full(lines.size, LineReason.KEPT, np.int64)
+        lowered = lower_case(lines)
+        # The rules are applied from last to first, so that the first one that matches decides.
+        for reason, listed in reversed(self._phrase_rules.items()):
+            for hits in find_phrases(lowered, listed):
+                reasons[np.searchsorted(lowered.ends, hits[:, 2])] = reason
+        return reasons
+
+    @property
+    def _phrase_rules(self) -> dict[LineReason, tuple[str, ...]]:
+        return {
+            LineReason.PLACEHOLDER: self.placeholder_phrases,
+            LineReason.SCRIPT: self.script_phrases,
+            LineReason.CODE: self.code_marks,
+            LineReason.POLICY: self.policy_phrases,
+        }
+
+    @functools.cached_property
+    def _shape_rules(self) -> ShapeRules:
+        return ShapeRules.of(
+            max_word_chars=self.max_word_chars,
+            citations=self.citations,
+            numbered_citations=self.numbered_citations,
+            strip_after_citations=self.strip_after_citations,
+            end_marks=self.end_marks,
+            bad_endings=self.bad_endings,
+            min_words=self.min_words_per_line,
+        )
+
+    def judge_lines(self, text: str) -> list[Line]:
+        lines = [line for line in text.splitlines() if line]
+        # As a page of its own, each line has a count for just one reason.
+        codes = self.clean(Texts.of(lines)).line_counts.argmax(axis=1).tolist()
+        return [self._judged(line, LineReason(code)) for line, code in zip(lines, codes, strict=True)]
+
+    def _judged(self, line: str, reason: LineReason) -> Line:
+        if reason == LineReason.KEPT:
+            return Line(line)
+        matching = (phrase for phrase in self._phrase_rules.get(reason, ()) if lower(phrase) in lower(line))
+        return Line(line, reason.name.lower(), next(matching, ""))
+
+    def find_problems(self, documents: Batch, later: Sequence[Step]) -> dict[str, Mask]:
+        cutters = [step.values() for step in later if step.name in ("dedup", "line_rules")]
+        rewriters = [step for step in later if step.rewrites_text and not step.masks]
+        if len(rewriters) > len(cutters):
+            return {}
+        min_sentences = min([self.min_sentences, *(cutter["min_sentences"] for cutter in cutters)])
+        # Removing a citation can uncover another, which the build left in.
+        relaxed = self.replace(citations=(), numbered_citations=False, min_sentences=min_sentences)
+        if any(cutter.get("unit") == "sentences" for cutter in cutters):
+            relaxed = relaxed.replace(end_marks=(), bad_endings=(), min_words_per_line=1)
+
+        cleaned = relaxed.clean(documents.text)
+        is_short = cleaned.reasons == PageReason.TOO_FEW_SENTENCES
+        if cutters:
+            # What a cut left, Punkt may split otherwise than it did line by line.
+            is_short &= count_sentences(documents.text, min_sentences) < min_sentences
+        dropped_lines = cleaned.line_counts[:, LineReason.NO_END_MARK : LineReason.KEPT]
+        return {"a line breaks the line rules": dropped_lines.any(axis=1), "too few sentences": is_short}
+
+
+def inherited_min_sentences(own: int | None, earlier: Sequence[Step]) -> int:
+    """Return a step's own minimum of sentences, or that of the last `clean_lines` before it, or 0."""
+    if own is not None:
+        return own
+    return next((step.min_sentences for step in reversed(earlier) if isinstance(step, CleanLines)), 0)

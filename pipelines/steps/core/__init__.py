@@ -1,0 +1,27 @@
+"""What a step is made of. A step's file imports all that it needs from here."""
+
+from .batch import Batch, Page
+from .keys import Duplicates, Keys
+from .settings import Count, FilePath, FilePaths, Number, Phrase, Phrases, Positive, Share, UpTo100
+from .step import CorpusStep, Line, PageStep, Reason, Step
+
+__all__ = [
+    "Batch",
+    "CorpusStep",
+    "Count",
+    "Duplicates",
+    "FilePath",
+    "FilePaths",
+    "Keys",
+    "Line",
+    "Number",
+    "Page",
+    "PageStep",
+    "Phrase",
+    "Phrases",
+    "Positive",
+    "Reason",
+    "Share",
+    "Step",
+    "UpTo100",
+]

@@ -1,0 +1,230 @@
+"""A batch of pages, as a step gets it and returns it."""
+
+import dataclasses
+import datetime
+import enum
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...inputs.dates import moment_at
+from ...text.kernel import Ints, Mask, Words
+from ...text.texts import Texts
+from .facts import PageFacts, Responses
+from .keys import Duplicates
+from .page_log import NOWHERE, Label, PageLog
+
+# An array of strings, of NumPy's own kind or of Python objects.
+Strings = NDArray[Any]
+# Reading comes before the recipe's first step, which has the number 1.
+READING = 0
+
+
+@dataclasses.dataclass(frozen=True)
+class Page:
+    """One page, as users' rules and pipelines see it."""
+
+    url: str
+    text: str
+    timestamp: datetime.datetime | None = None
+    record_id: str = ""
+
+
+class PerPage(Protocol):
+    """Something that was worked out for each page of a batch."""
+
+    def take(self, chosen: Ints) -> Self: ...
+
+
+@dataclasses.dataclass(frozen=True)
+class Batch:
+    """Some pages of one file that no step has dropped so far.
+
+    Every list or array here has one item for each page, in the same order. A method that changes pages
+    returns a new batch, and writes what happened to the page log.
+    """
+
+    text: Texts
+    # The rest is for the framework. `rows` are the pages' places in `facts`.
+    facts: PageFacts
+    rows: Ints
+    log: PageLog
+    # The number of the last step that changed each page.
+    changed_by: Ints
+    # What steps have added: `split` and `language`, which decide a document's shard.
+    columns: Mapping[str, Strings] = dataclasses.field(default_factory=dict)
+    step: int = READING
+    derived_from_text: dict[Callable[[Texts], Any], PerPage] = dataclasses.field(default_factory=dict)
+
+    @staticmethod
+    def of(text: Texts, facts: PageFacts, log: PageLog) -> Batch:
+        return Batch(text, facts, np.arange(text.size), log, changed_by=np.full(text.size, READING))
+
+    # Reading
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def urls(self) -> list[str]:
+        """The URLs as they were crawled."""
+        return self._of_these_pages(self.facts.urls)
+
+    @property
+    def normal_urls(self) -> list[str]:
+        """The URLs as they are compared, such as `example.org/a` for `https://www.example.org/a/`."""
+        return self._of_these_pages(self.facts.normal_urls)
+
+    @property
+    def url_hashes(self) -> Words:
+        """Two words for each page: the hash of its normalised URL."""
+        return self.facts.url_hashes[self.rows]
+
+    @property
+    def url_ranks(self) -> Words:
+        """The leading 64 bits of the MD5 of each URL, which put the pages in a fixed, arbitrary order."""
+        return self.facts.url_ranks[self.rows]
+
+    @property
+    def record_ids(self) -> list[str]:
+        return self._of_these_pages(self.facts.record_ids)
+
+    @property
+    def times(self) -> Ints:
+        """Microseconds since 1970, or `UNDATED`, which is less than any date."""
+        return self.facts.times[self.rows]
+
+    @property
+    def numbers(self) -> Ints:
+        """The number of each page within its file."""
+        return self.facts.numbers[self.rows]
+
+    @property
+    def responses(self) -> Responses | None:
+        """None if no page was read as an HTTP response."""
+        known = self.facts.responses
+        return known and Responses(known.is_response[self.rows], known.is_truncated[self.rows])
+
+    def pages(self) -> list[Page]:
+        """Return the pages as Python objects, for a step that looks at them one by one."""
+        moments = map(moment_at, self.times.tolist())
+        return list(map(Page, self.urls, self.text.strings(), moments, self.record_ids, strict=True))
+
+    def derived[Result: PerPage](self, function: Callable[[Texts], Result]) -> Result:
+        """Return `function(self.text)`. Later steps get the same result for as long as the text stays."""
+        if function not in self.derived_from_text:
+            self.derived_from_text[function] = function(self.text)
+        result: Any = self.derived_from_text[function]
+        return result  # type: ignore[no-any-return]
+
+    # Dropping pages
+
+    def drop(
+        self, which: Mask | Sequence[bool], reason: str, detail: Sequence[str] | Strings | None = None
+    ) -> Batch:
+        """Drop the pages for which `which` is true. `detail` has a word or two for each page of the batch."""
+        is_dropped = self._one_for_each_page(which, np.bool_)
+        dropped = np.flatnonzero(is_dropped)
+        if not len(dropped):
+            return self
+        if detail is None:
+            labels: int | list[int] = self._label(reason)
+        else:
+            details = self._one_for_each_page(detail, np.object_)[dropped].tolist()
+            by_detail = {one: self._label(reason, str(one)) for one in dict.fromkeys(details)}
+            labels = [by_detail[one] for one in details]
+        self.log.drops.add(self.numbers[dropped], label=labels, original_file=NOWHERE)
+        return self.subset(np.flatnonzero(~is_dropped))
+
+    def drop_by_code(self, codes: Ints, reasons: type[enum.IntEnum]) -> Batch:
+        """Drop the pages whose code is not zero. The name of the code, in lower case, is the reason."""
+        dropped = np.flatnonzero(codes)
+        if not len(dropped):
+            return self
+        labels = np.zeros(max(reasons) + 1, np.int64)
+        for reason in filter(None, reasons):
+            labels[reason] = self._label(reason.name.lower())
+        self.log.drops.add(self.numbers[dropped], label=labels[codes[dropped]], original_file=NOWHERE)
+        return self.subset(np.flatnonzero(codes == 0))
+
+    def drop_duplicates(self, duplicates: Duplicates, reason: str) -> Batch:
+        """Drop each page that has a duplicate key, and record the page that was kept in its place."""
+        dropped, firsts = np.unique(duplicates.rows, return_index=True)
+        self.log.drops.add(
+            self.numbers[dropped],
+            label=self._label(reason),
+            original_file=duplicates.found["original_file"][firsts],
+            original_page=duplicates.found["original_page"][firsts],
+        )
+        return self.subset(np.delete(np.arange(len(self)), dropped))
+
+    # Changing pages
+
+    def with_text(self, text: Texts | Sequence[str], changed: Mask | None = None) -> Batch:
+        """Give each page a new text. `changed` says which differ, so that filters can skip the others."""
+        texts = text if isinstance(text, Texts) else Texts.of(text)
+        self._one_for_each_page(texts.starts, np.int64)
+        changed_by = np.where(True if changed is None else changed, self.step, self.changed_by)
+        return dataclasses.replace(self, text=texts, changed_by=changed_by, derived_from_text={})
+
+    def with_column(self, name: str, values: Sequence[str] | Strings) -> Batch:
+        """Set the column `split` or `language`."""
+        columns = {**self.columns, name: self._one_for_each_page(values, np.str_)}
+        return dataclasses.replace(self, columns=columns, changed_by=np.full(len(self), self.step))
+
+    # Recording
+
+    def count(self, group: str, name: str, amounts: Ints | Mask | Sequence[int]) -> None:
+        """Add an amount for each page to a count, which the manifest and the report then show."""
+        label = self._label(group, name)
+        # The manifest lists the count even if it stays zero.
+        self.log.counted_labels.add(label)
+        each = self._one_for_each_page(amounts, np.int64)
+        counted = np.flatnonzero(each)
+        if len(counted):
+            self.log.counts.add(self.numbers[counted], label=label, amount=each[counted])
+
+    def record_cut_lines(self, rows: Ints, lines: Ints, reason: str) -> None:
+        """Record that these lines of these pages were cut, so that `explain` need not run the step."""
+        self.log.cuts.add(
+            self.numbers[rows], label=self._label(reason), position=lines, original_file=NOWHERE
+        )
+
+    def record_cut_duplicates(self, duplicates: Duplicates, reason: str) -> None:
+        """Record that the text of these keys was cut, and where it was kept."""
+        found = duplicates.found
+        fields = {name: found[name] for name in found.dtype.names or () if name != "page"}
+        self.log.cuts.add(self.numbers[duplicates.rows], label=self._label(reason), **fields)
+
+    # For the framework
+
+    def subset(self, chosen: Ints) -> Batch:
+        """Return some of the pages, and record nothing of the others."""
+        return Batch(
+            text=self.text.take(chosen),
+            facts=self.facts,
+            rows=self.rows[chosen],
+            log=self.log,
+            changed_by=self.changed_by[chosen],
+            columns={name: values[chosen] for name, values in self.columns.items()},
+            step=self.step,
+            derived_from_text={key: value.take(chosen) for key, value in self.derived_from_text.items()},
+        )
+
+    def _label(self, kind: str, detail: str = "") -> int:
+        return self.log.number_of(Label(self.step, kind, detail))
+
+    def _of_these_pages(self, values: list[str]) -> list[str]:
+        if len(values) == len(self):
+            return values.copy()
+        return [values[row] for row in self.rows.tolist()]
+
+    def _one_for_each_page(self, values: Any, kind: type[np.generic]) -> NDArray[Any]:
+        array = np.asarray(values, kind)
+        if array.shape != (len(self),):
+            raise ValueError(
+                f"The batch has {len(self)} pages, and the step gave {array.size} values for them."
+            )
+        return array

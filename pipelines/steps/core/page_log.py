@@ -1,0 +1,111 @@
+"""The page log: what the steps did to the pages of one file.
+
+Steps write to it through their batch. The funnel, the index and the statistics are all made from it.
+"""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...text.kernel import Ints, Mask
+from ...text.rows import Rows, RowType, make_rows, row_type
+
+# In place of an original, for a page or line that is no duplicate.
+NOWHERE = 2**32 - 1
+
+DROP = row_type("page", "label", "original_file", "original_page")
+COUNT = row_type("page", "label", "amount")
+CUT = row_type("page", "label", "position", "original_file", "original_page", "original_position", "copies")
+
+
+class Label(NamedTuple):
+    """The words for a row of the log, which holds only the label's number."""
+
+    step: int
+    # The reason for a drop or a cut, or the group of a count.
+    kind: str
+    # The detail of a drop, or the name of a count.
+    detail: str = ""
+
+
+class StoredTables(NamedTuple):
+    """All of a log but its labels, in a form that can be staged."""
+
+    drops: bytes = b""
+    counts: bytes = b""
+    cuts: bytes = b""
+    counted_labels: tuple[int, ...] = ()
+
+
+class LogTable:
+    """Rows of one type that grow batch by batch."""
+
+    def __init__(self, kind: RowType, content: bytes = b"") -> None:
+        self.kind = kind
+        self.content = bytearray(content)
+
+    def __len__(self) -> int:
+        return len(self.content) // self.kind.itemsize
+
+    def add(self, pages: Ints, **fields: Any) -> None:
+        self.content += make_rows(self.kind, len(pages), page=pages, **fields).tobytes()
+
+    def rows(self, start: int = 0) -> Rows:
+        """Return a copy of the rows from `start` on."""
+        return np.frombuffer(self.content[start * self.kind.itemsize :], self.kind)
+
+    def remove(self, which: Mask) -> None:
+        self.content = bytearray(np.compress(~which, self.rows()).tobytes())
+
+
+class PageLog:
+    """Holds the drops, the counts and the cuts of one file. A page is dropped at most once."""
+
+    def __init__(self, labels: Iterable[Label] = (), tables: StoredTables | None = None) -> None:
+        tables = tables or StoredTables()
+        self.labels = list(labels)
+        self._numbers = {label: number for number, label in enumerate(self.labels)}
+        self.counted_labels = set(tables.counted_labels)
+        self.drops = LogTable(DROP, tables.drops)
+        self.counts = LogTable(COUNT, tables.counts)
+        self.cuts = LogTable(CUT, tables.cuts)
+
+    def stored_tables(self) -> StoredTables:
+        return StoredTables(
+            drops=bytes(self.drops.content),
+            counts=bytes(self.counts.content),
+            cuts=bytes(self.cuts.content),
+            counted_labels=tuple(sorted(self.counted_labels)),
+        )
+
+    def number_of(self, label: Label) -> int:
+        if label not in self._numbers:
+            self._numbers[label] = len(self.labels)
+            self.labels.append(label)
+        return self._numbers[label]
+
+    def reasons_since(self, start: int) -> set[str]:
+        """Return the reasons of the drops from this one on."""
+        if start == len(self.drops):
+            return set()
+        return {self.labels[number].kind for number in set(self.drops.rows(start)["label"].tolist())}
+
+    def steps_of(self, rows: Rows) -> Ints:
+        """Return the number of the step that wrote each row."""
+        steps = np.array([label.step for label in self.labels], np.int64)
+        return np.take(steps, rows["label"])
+
+    def reached(self, step: int, pages: int) -> Mask:
+        """Say which of the file's pages were not dropped before this step."""
+        drops = self.drops.rows()
+        is_present = np.ones(pages, np.bool_)
+        is_present[drops["page"][self.steps_of(drops) < step]] = False
+        return is_present
+
+    def undo_work_after(self, step: int, pages: int) -> None:
+        """Forget what later steps, which ran ahead, did to the pages that this step has now dropped."""
+        is_gone = ~self.reached(step + 1, pages)
+        for table in (self.drops, self.counts, self.cuts):
+            rows = table.rows()
+            table.remove(is_gone[rows["page"]] & (self.steps_of(rows) > step))

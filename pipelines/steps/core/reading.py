@@ -1,0 +1,80 @@
+"""Turns the records of a file into a batch. This comes before the first step of every recipe."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from msgspec import Meta
+
+from ...inputs.dates import UNDATED, microseconds, time_of
+from ...inputs.records import ReadOptions, Records
+from ...text.texts import Texts
+from ...text.utf8 import repair_utf8
+from .batch import Batch, Page
+from .facts import PageFacts, Responses
+from .page_log import PageLog
+from .settings import Phrase, Phrases, Settings
+from .step import Reason
+
+_OVERSIZE = Reason("oversize_record", "record too large to load")
+_NO_DATE = Reason("no_date", "no date")
+
+
+class ReadBatch(NamedTuple):
+    # Every record, and those that reading did not drop.
+    all_pages: Batch
+    usable_pages: Batch
+    # Byte sequences that were no UTF-8.
+    bad_utf8: int
+    undated: int
+
+
+class Reading(Settings):
+    """The settings that belong to no step."""
+
+    text_field: Phrase = "text"
+    """The column that holds the text, in JSON Lines and Parquet."""
+    max_record_bytes: Annotated[int, Meta(ge=1, le=2**28)] = 32 * 2**20
+    """A larger record is dropped without being loaded."""
+    require_date: bool = False
+    """Whether a record of an archive is dropped if it has no `WARC-Date`."""
+    url_cut_marks: Phrases = ("?utm_", "?ref", "?feed")
+    """URLs are compared up to the first of these."""
+
+    @property
+    def options(self) -> ReadOptions:
+        return ReadOptions(self.text_field, self.max_record_bytes)
+
+    @property
+    def reasons(self) -> tuple[Reason, ...]:
+        return (_OVERSIZE, _NO_DATE) if self.require_date else (_OVERSIZE,)
+
+    def batch_of_records(self, records: Records, first_page: int, log: PageLog) -> ReadBatch:
+        """Make a batch whose pages are numbered from `first_page` on. HTTP responses stay as bytes."""
+        has_responses = records.is_response.any()
+        facts = PageFacts(
+            numbers=first_page + np.arange(records.size),
+            urls=records.urls,
+            record_ids=records.record_ids,
+            times=np.array([microseconds(date) for date in records.dates], np.int64),
+            are_rows=records.are_rows,
+            url_cut_marks=self.url_cut_marks,
+            responses=Responses(records.is_response, records.is_truncated) if has_responses else None,
+        )
+        repaired = repair_utf8(records.bodies, skipped=records.is_response)
+        all_pages = Batch.of(repaired.texts, facts, log)
+        usable = all_pages.drop(records.oversize, _OVERSIZE.name)
+        if self.require_date and not records.are_rows and "" in records.dates:
+            usable = usable.drop([not records.dates[row] for row in usable.rows], _NO_DATE.name)
+        return ReadBatch(all_pages, usable, repaired.replacements, int((facts.times == UNDATED).sum()))
+
+    def batch_of_pages(self, pages: list[Page]) -> Batch:
+        """Make a batch, with a log of its own, from pages that are in memory."""
+        facts = PageFacts(
+            numbers=np.arange(len(pages)),
+            urls=[page.url.replace("\n", "") for page in pages],
+            record_ids=[page.record_id for page in pages],
+            times=np.array([time_of(page.timestamp) for page in pages], np.int64),
+            are_rows=True,
+            url_cut_marks=self.url_cut_marks,
+        )
+        return Batch.of(Texts.of(page.text for page in pages), facts, PageLog())

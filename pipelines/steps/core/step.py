@@ -1,0 +1,202 @@
+"""The two kinds of step. A step is a frozen object that holds its settings, its drop reasons and its logic.
+
+The graph, the funnel, the manifest, `explain`, the report and the reference all derive from what a step
+declares here. docs/guides/write-a-step.md goes through an example of each kind.
+"""
+
+import hashlib
+import io
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self, cast
+
+from ...errors import UsageError
+from ...inputs.source import Piece
+from ...storage import absolute, open_location
+from ...text.kernel import Ints, Mask, Words
+from .batch import Batch
+from .keys import Duplicates, Keys, find_originals
+from .settings import Settings
+
+
+class Reason(NamedTuple):
+    """A reason for dropping a page or a line."""
+
+    # As the manifest has it, such as `bad_word`, and as people read it.
+    name: str
+    label: str
+    # What the detail of such a drop is, such as "Word". The report ranks the details under this heading.
+    detail: str = ""
+    # Whether the detail is a piece of the page's text, which the report then marks.
+    detail_is_quote: bool = False
+    # The group of the manifest's `counts` in which each detail is counted, if any.
+    counted_in: str = ""
+
+
+class Line(NamedTuple):
+    """A line of a page, as `explain` shows it."""
+
+    text: str
+    # Why a step dropped it. Empty if it was kept.
+    reason: str = ""
+    # The phrase in it that the reason is about.
+    phrase: str = ""
+
+
+def name_of_class(class_name: str) -> str:
+    """Return a step's name, which is that of its class in snake case."""
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", class_name).lower()
+
+
+class Step(Settings):
+    """What both kinds have in common. Most steps set only `reasons`, and override none of these methods."""
+
+    name: ClassVar[str]
+    reasons: ClassVar[tuple[Reason, ...]] = ()
+    # The reasons for which it drops lines, each of which it also counts in the group `lines`.
+    line_reasons: ClassVar[tuple[Reason, ...]] = ()
+    # The setting that `--set STEP=VALUE` gives. If its default is empty, the user must give it.
+    main_setting: ClassVar[str] = ""
+
+    # What it may change. A build stages pages again only after a step that says so.
+    rewrites_text: ClassVar[bool] = False
+    adds_columns: ClassVar[tuple[str, ...]] = ()
+    # What it looks at. A step that needs no text may come before `extractor`.
+    needs_text: ClassVar[bool] = True
+    needs_url: ClassVar[bool] = False
+    # Whether it hides personal data. It is then applied to rejected pages and to every quotation too.
+    masks: ClassVar[bool] = False
+    # The one language that it keeps, for the dataset card.
+    keeps_language: ClassVar[str] = ""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls.name = name_of_class(cls.__name__)
+
+    def all_reasons(self) -> tuple[Reason, ...]:
+        """Return the drop reasons. Override this where they depend on the settings."""
+        return self.reasons
+
+    def all_line_reasons(self) -> tuple[Reason, ...]:
+        return self.line_reasons
+
+    # Loading a recipe
+
+    def tidied(self, folder: Path) -> Self:
+        """Return the step with its settings in their usual form, and with absolute paths."""
+        return self.with_paths(lambda path: absolute(path, folder))
+
+    def in_context(self, earlier: Sequence[Step], later: Sequence[Step]) -> Self:
+        """Return the step with its inherited settings filled in, or refuse an order that cannot work."""
+        return self
+
+    @property
+    def lacks_main_setting(self) -> bool:
+        return bool(self.main_setting) and getattr(self, self.main_setting) in ("", ())
+
+    # Starting a build
+
+    def check(self) -> None:
+        """Raise a `UsageError` if the step could not run. This is called once, before any work."""
+
+    def content_hashes(self) -> dict[str, str]:
+        """Return a hash or a version of all besides the settings that shapes the result.
+
+        Staged work is used again only if these are the same. The default covers the files in the settings.
+        """
+        hashes = {}
+        for path in self.paths():
+            with open_location(path) as file:
+                hashes[path] = hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()
+        return hashes
+
+    def user_modules(self) -> list[str]:
+        """Return the user's Python modules that it imports. Their source is sent to the workers."""
+        return []
+
+    def repeats(self, earlier: Step) -> bool:
+        """Say whether the step gives the result that an earlier one gave, for a page that has not changed."""
+        return self == earlier and not self.rewrites_text
+
+    # Auditing a corpus
+
+    def judge_lines(self, text: str) -> list[Line]:
+        """Return each line of a page with the reason for which the step drops it, for `explain`."""
+        return []
+
+    def quote(self, text: str, positions: Sequence[int]) -> list[str]:
+        """Return the text at each of the positions that the step recorded for its cuts."""
+        lines = text.split("\n")
+        return [lines[position] for position in positions]
+
+    def still_holds(self, later: Sequence[Step]) -> bool:
+        """Say whether each finished document must still pass the step, in spite of these later ones."""
+        is_text_changed = self.needs_text and any(step.rewrites_text for step in later)
+        is_column_changed = any(set(step.adds_columns) & set(self.adds_columns) for step in later)
+        return not (self.rewrites_text or is_text_changed or is_column_changed)
+
+    def find_problems(self, documents: Batch, later: Sequence[Step]) -> dict[str, Mask]:
+        """Return further checks for `verify --deep`: each problem, with the documents that have it."""
+        return {}
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return the step as a recipe file has it. Settings that it inherits are left out."""
+        return {"step": self.name} | {
+            name: value for name, value in self.values().items() if value is not None
+        }
+
+    def missing_main_setting(self) -> UsageError:
+        return UsageError(f"The step {self.name} needs a list of yours. Add --set {self.name}=FILE.")
+
+
+class PageStep(Step):
+    """A step that looks at one batch of pages at a time."""
+
+    def apply(self, pages: Batch) -> Batch:
+        """Return the batch with some pages dropped or changed. The same pages must give the same result."""
+        raise NotImplementedError
+
+
+class CorpusStep(Step):
+    """A step that compares pages across the whole input, through keys.
+
+    A build collects the `keys` of every batch, and brings those with equal hashes together. `resolve`
+    chooses the originals among them. `apply` then gets each batch again, with its duplicates.
+    """
+
+    # Set this if the step changes no text and drops few pages. The page steps that follow then run without
+    # waiting for it, which saves staging the text in between. Its `apply` gets a batch with no text or URLs.
+    later_steps_run_ahead: ClassVar[bool] = False
+    # Set this if a page's outcome does not depend on the other pages. It can then share a round of keys.
+    judges_pages_alone: ClassVar[bool] = False
+
+    def keys(self, pages: Batch) -> Keys:
+        raise NotImplementedError
+
+    def resolve(self, hashes: Words, ranks: Words) -> Ints:
+        """Return the number of each key's original. That of a key which is kept is its own number.
+
+        It is called on the keys of each file, and then on those that were kept, from all files. So a key
+        that is a duplicate among some keys must also be one among all of them.
+        """
+        return find_originals(hashes, ranks)
+
+    def apply(self, pages: Batch, duplicates: Duplicates) -> Batch:
+        raise NotImplementedError
+
+    def outside_pieces(self) -> list[Piece]:
+        """Return the parts of other files than the input that keys come from. Each is one task."""
+        return []
+
+    def outside_hashes(self, piece: Piece, url_cut_marks: tuple[str, ...]) -> Iterator[Words]:
+        """Yield the hashes of one such part. A page's key with one of these hashes is a duplicate."""
+        raise NotImplementedError
+
+    def key_bytes_per_input_byte(self, earlier: Sequence[Step]) -> float:
+        """Return a generous estimate for a gzipped crawl, from which the number of partitions follows."""
+        return 0.04
+
+    def unique_keys(self, documents: Batch) -> Keys | None:
+        """Return keys whose hashes never repeat in a finished corpus, for `verify --deep`."""
+        return None

@@ -1,0 +1,62 @@
+"""Cuts the lines, or the spans of sentences, that occur more than once in the input."""
+
+from collections.abc import Sequence
+from typing import Literal, Self
+
+from ...text.sentences import count_sentences
+from ...text.texts import Texts
+from ..clean_lines import CleanLines, inherited_min_sentences
+from ..core import Batch, CorpusStep, Count, Duplicates, Keys, Reason, Step, UpTo100
+from .units import Units, cut_spans, hash_spans, split_units
+
+
+class Dedup(CorpusStep):
+    """Cut each line, or each span of consecutive sentences, that is not the first occurrence of its text.
+
+    Text is compared in lower case, and sentences with their white space collapsed. Pages are ordered by the
+    MD5 of their URL. A line that loses nothing stays as it is. The sentences that are left of any other
+    line are joined with spaces.
+    """
+
+    unit: Literal["sentences", "lines"] = "sentences"
+    """What is compared and cut."""
+    span_sentences: UpTo100 = 3
+    """How many consecutive sentences make a span. A span may cross lines."""
+    min_sentences: Count | None = None
+    """A page that has fewer sentences left is dropped. By default, those of `clean_lines`, or 0."""
+
+    main_setting = "unit"
+    rewrites_text = True
+    reasons = (Reason("too_short_after_dedup", "too few sentences after dedup"),)
+
+    def keys(self, pages: Batch) -> Keys:
+        return hash_spans(self._split(pages.text), self._span_units)
+
+    def apply(self, pages: Batch, duplicates: Duplicates) -> Batch:
+        rest = cut_spans(self._split(pages.text), self._span_units, duplicates.rows, duplicates.positions)
+        pages.record_cut_duplicates(duplicates, "repeat")
+        pages.count("cut_as_repeats", self.unit, rest.units_cut)
+
+        needed = self.min_sentences or 0
+        # After cutting lines the original counts again, and Punkt may then join sentences across lines.
+        sentences = count_sentences(rest.texts, needed) if self.unit == "lines" else rest.units_left
+        is_short = (rest.units_left == 0) | (sentences < needed)
+        return pages.with_text(rest.texts, changed=rest.units_cut > 0).drop(is_short, "too_short_after_dedup")
+
+    def _split(self, texts: Texts) -> Units:
+        return split_units(texts, into_sentences=self.unit == "sentences")
+
+    @property
+    def _span_units(self) -> int:
+        return self.span_sentences if self.unit == "sentences" else 1
+
+    def in_context(self, earlier: Sequence[Step], later: Sequence[Step]) -> Self:
+        return self.replace(min_sentences=inherited_min_sentences(self.min_sentences, earlier))
+
+    def key_bytes_per_input_byte(self, earlier: Sequence[Step]) -> float:
+        # Text that was not cleaned has many more lines.
+        return 0.15 if any(isinstance(step, CleanLines) for step in earlier) else 1.5
+
+    def quote(self, text: str, positions: Sequence[int]) -> list[str]:
+        units = self._split(Texts.of([text])).units.strings()
+        return [" ".join(units[first : first + self._span_units]) for first in positions]

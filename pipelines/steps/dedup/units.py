@@ -1,0 +1,173 @@
+"""Splits pages into units, hashes their spans, and joins what is left after a cut.
+
+A unit is a sentence, or a line that is not blank. A span is a fixed number of consecutive units of a page.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...text.kernel import Bytes, Ints, Mask, helper, inlined, kernel
+from ...text.murmur import hash_texts
+from ...text.sentences import split_sentences
+from ...text.simd import BLOCK, append, between, equal, find, first
+from ...text.texts import BLANK, LF, Texts, frozen, ints
+from ...text.unicode import SPACE, append_lower, char_at, room_for_lower_case, skip, strip
+from ..core import Keys
+
+
+class Units(NamedTuple):
+    units: Texts
+    are_sentences: bool
+    lines: Texts
+    # Where each line's units begin, and where each page's lines begin. Both end with the total.
+    first_units: Ints
+    first_lines: Ints
+
+    @property
+    def page_bounds(self) -> Ints:
+        """Where each page's units begin, and where the last page's end."""
+        return self.first_units[self.first_lines]
+
+
+class Rest(NamedTuple):
+    """What is left of each page."""
+
+    texts: Texts
+    units_left: Ints
+    units_cut: Ints
+
+
+def split_units(texts: Texts, into_sentences: bool) -> Units:
+    most_lines = texts.bytes + texts.size
+    starts = ints(most_lines)
+    ends = ints(most_lines)
+    is_filled = np.empty(most_lines, np.bool_)
+    first_lines = ints(texts.size + 1)
+    _split_lines(texts, starts, ends, is_filled, first_lines)
+    count = first_lines[-1]
+    lines = Texts(frozen(texts.data), starts[:count], ends[:count])
+    if into_sentences:
+        units, first_units = split_sentences(lines)
+    else:
+        units = lines.take(is_filled[:count])
+        first_units = _running_total(is_filled[:count])
+    return Units(units, into_sentences, lines, first_units, first_lines)
+
+
+def hash_spans(split: Units, span_units: int) -> Keys:
+    """Return a key for each span. Its position is the number of its first unit in the page."""
+    forms = room_for_lower_case(split.units.bytes + split.units.size)
+    offsets = ints(split.units.size + 1)
+    _write_forms(split.units, split.are_sentences, forms, offsets)
+
+    bounds = split.page_bounds
+    spans_in_page = np.maximum(np.diff(bounds) - span_units + 1, 0)
+    rows = np.repeat(np.arange(len(spans_in_page)), spans_in_page)
+    positions = np.arange(len(rows)) - _running_total(spans_in_page)[rows]
+    first_units = bounds[rows] + positions
+    spans = Texts(frozen(forms), offsets[first_units], offsets[first_units + span_units])
+    return Keys(hash_texts(spans), rows, positions)
+
+
+def cut_spans(split: Units, span_units: int, rows: Ints, positions: Ints) -> Rest:
+    """Cut the spans at these positions of these pages."""
+    bounds = split.page_bounds
+    is_cut = np.zeros(split.units.size, np.bool_)
+    for unit in range(span_units):
+        is_cut[bounds[rows] + positions + unit] = True
+    out = np.empty(split.lines.bytes + split.lines.size + split.units.size, np.uint8)
+    offsets = ints(len(bounds))
+    _join_rest(split, is_cut, out, offsets)
+    units_cut = np.diff(_running_total(is_cut)[bounds])
+    return Rest(Texts.packed(out, offsets), np.diff(bounds) - units_cut, units_cut)
+
+
+def _running_total(counts: Ints | Mask) -> Ints:
+    """Return the sum before each item, and then the sum of all."""
+    return np.cumulative_sum(counts, dtype=np.int64, include_initial=True)
+
+
+@kernel
+def _split_lines(texts: Texts, starts: Ints, ends: Ints, is_filled: Mask, first_lines: Ints) -> None:
+    """Split each text at its line feeds, and note which lines hold more than white space."""
+    count = first_lines[0] = 0
+    for page in range(len(texts.starts)):
+        start = texts.starts[page]
+        while start <= texts.ends[page]:
+            end = find(texts.data, start, texts.ends[page], LF)
+            starts[count] = start
+            ends[count] = end
+            is_filled[count] = skip(texts.data, start, end, SPACE) < end
+            count += 1
+            start = end + 1
+        first_lines[page + 1] = count
+
+
+@kernel
+def _write_forms(units: Texts, collapse_spaces: bool, out: Bytes, offsets: Ints) -> None:
+    """Write each unit as it is compared, and a line feed. Each span is then one stretch of bytes."""
+    size = offsets[0] = 0
+    for unit in range(len(units.starts)):
+        start, end = strip(units.data, units.starts[unit], units.ends[unit])
+        size = append_lower(out, size, units.data, start, end)
+        if collapse_spaces:
+            size = _collapse_spaces(out, offsets[unit], size)
+        out[size] = LF
+        size = offsets[unit + 1] = size + 1
+
+
+@helper
+def _collapse_spaces(data: Bytes, start: int, end: int) -> int:
+    """Turns each run of white space into one blank, in place, and returns the new end."""
+    size = at = start
+    while at < end:
+        # Single blanks and visible ASCII stay as they are.
+        unusual = between(data, at, 0, BLANK - 1) | between(data, at, 0x80, 0xFF)
+        unusual |= equal(data, at, BLANK) & ~between(data, at + 1, BLANK + 1, 0x7F)
+        stop = first(unusual | 1 << BLOCK, at, end)
+        size, at = append(data, size, data, at, stop), stop
+        if unusual and at < end:
+            after = skip(data, at, end, SPACE)
+            if after > at:
+                data[size] = BLANK
+                size += 1
+            else:
+                after = char_at(data, at)[1]
+                size = append(data, size, data, at, after)
+            at = after
+    return size
+
+
+@kernel
+def _join_rest(split: Units, is_cut: Mask, out: Bytes, offsets: Ints) -> None:
+    """Write each page without its cut units, and note where it ends in `out`."""
+    size = offsets[0] = 0
+    for page in range(len(offsets) - 1):
+        for line in range(split.first_lines[page], split.first_lines[page + 1]):
+            size = _append_rest_of_line(out, size, split, line, is_cut)
+        # The last line needs no line feed.
+        size = offsets[page + 1] = max(offsets[page], size - 1)
+
+
+@inlined
+def _append_rest_of_line(out: Bytes, size: int, split: Units, line: int, is_cut: Mask) -> int:
+    """Append what is left of a line and a line feed, or nothing if all of it was cut. Return the new size."""
+    units = range(split.first_units[line], split.first_units[line + 1])
+    has_lost = False
+    for unit in units:
+        has_lost |= is_cut[unit]
+    if not has_lost:
+        size = append(out, size, split.lines.data, split.lines.starts[line], split.lines.ends[line])
+        out[size] = LF
+        return size + 1
+
+    line_start = size
+    for unit in units:
+        if not is_cut[unit]:
+            size = append(out, size, split.units.data, split.units.starts[unit], split.units.ends[unit])
+            out[size] = BLANK
+            size += 1
+    if size > line_start:
+        out[size - 1] = LF
+    return size

@@ -1,0 +1,54 @@
+"""Describes a step from its own declarations, for `c4forge steps`, the report and the reference."""
+
+import dataclasses
+import inspect
+from typing import Any
+
+from .core.settings import Settings
+from .core.step import CorpusStep, Step
+
+
+@dataclasses.dataclass(frozen=True)
+class SettingDescription:
+    name: str
+    accepts: str
+    # None if it is inherited from another step.
+    default: Any
+    about: str
+
+
+@dataclasses.dataclass(frozen=True)
+class StepDescription:
+    name: str
+    # "page" or "corpus".
+    kind: str
+    # The first paragraph of the class's docstring, and the others.
+    summary: str
+    details: str
+    main_setting: str
+    settings: list[SettingDescription]
+    # The label of each reason, by its name.
+    drop_reasons: dict[str, str]
+    line_drop_reasons: dict[str, str]
+
+
+def describe_step(step: type[Step]) -> StepDescription:
+    summary, _, details = inspect.cleandoc(step.__doc__ or "").partition("\n\n")
+    return StepDescription(
+        name=step.name,
+        kind="corpus" if issubclass(step, CorpusStep) else "page",
+        summary=" ".join(summary.split()),
+        details=details,
+        main_setting=step.main_setting,
+        settings=describe_settings(step),
+        drop_reasons={reason.name: reason.label for reason in step.reasons},
+        line_drop_reasons={reason.name: reason.label for reason in step.line_reasons},
+    )
+
+
+def describe_settings(owner: type[Settings]) -> list[SettingDescription]:
+    docs = owner.setting_docs()
+    return [
+        SettingDescription(name, setting.accepts, setting.default, docs.get(name, ""))
+        for name, setting in owner.settings().items()
+    ]

@@ -1,0 +1,66 @@
+"""Turns the HTTP responses of a WARC file into text."""
+
+import contextlib
+from importlib import metadata
+from typing import Literal
+
+import numpy as np
+
+from ...errors import MissingExtraError
+from ...text.texts import Texts
+from ..core import Batch, PageStep, Reason
+from .no_text import NoText
+
+# Another version of one of these may give another text.
+_LIBRARIES = ("trafilatura", "lxml", "w3lib")
+
+
+class Extractor(PageStep):
+    """Replace each HTTP response by the main text of its HTML. Pages that are text already pass as they are.
+
+    It runs first in a recipe that does not list it. Steps that look only at the URL may come before it,
+    which saves extracting the pages that they drop. It needs the `html` extra.
+    """
+
+    library: Literal["trafilatura"] = "trafilatura"
+    """The library that finds the main text."""
+
+    main_setting = "library"
+    rewrites_text = True
+    reasons = (
+        Reason("http_error", "the server sent no page"),
+        Reason("not_html", "not HTML"),
+        Reason("truncated", "cut short by the crawler"),
+        Reason("unreadable_body", "unreadable response"),
+        Reason("html_too_complex", "HTML too large or complex"),
+    )
+
+    def apply(self, pages: Batch) -> Batch:
+        responses = pages.responses
+        if responses is None:
+            return pages
+        try:
+            from .responses import text_of_response
+        except ImportError as error:
+            raise MissingExtraError(
+                f"The input holds raw HTML, and {error.name or error} is missing to turn it into text. "
+                "Install c4forge with its `html` extra."
+            ) from None
+
+        texts = list(map(bytes, pages.text.views()))
+        codes = np.zeros(len(pages), np.int64)
+        urls = pages.urls
+        for row in np.flatnonzero(responses.is_response).tolist():
+            text = text_of_response(texts[row], urls[row], bool(responses.is_truncated[row]))
+            if isinstance(text, NoText):
+                codes[row] = text
+                text = ""
+            texts[row] = text.encode(errors="replace")
+        return pages.with_text(Texts.of_bytes(texts)).drop_by_code(codes, NoText)
+
+    def content_hashes(self) -> dict[str, str]:
+        versions = {}
+        for library in _LIBRARIES:
+            with contextlib.suppress(metadata.PackageNotFoundError):
+                versions[f"version:{library}"] = metadata.version(library)
+        return versions

@@ -1,0 +1,148 @@
+"""Steps that call the user's own functions."""
+
+import functools
+import importlib
+import traceback
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Self
+
+import numpy as np
+from msgspec import Meta
+
+from ..errors import UsageError
+from ..text.sentences import count_sentences
+from ..text.texts import Texts
+from .clean_lines import inherited_min_sentences
+from .core import Batch, Count, Page, PageStep, Reason, Step
+
+_Function = Annotated[str, Meta(pattern=r"\A(?!.*\.py:)\w+(\.\w+)*:\w+\Z")]
+_Functions = Annotated[
+    tuple[_Function, ...],
+    Meta(max_length=100, description="a list of up to 100 functions, each as module:function"),
+]
+# The manifest counts these beside the reasons.
+_TAKEN_NAMES = ("kept", "too_few_sentences")
+
+
+class _OwnRules(PageStep):
+    functions: _Functions = ()
+    """Your functions, each as `module:function`. A function's name is the reason for what it drops."""
+
+    main_setting = "functions"
+
+    @property
+    def _names(self) -> list[str]:
+        return [function.partition(":")[2] for function in self.functions]
+
+    @functools.cached_property
+    def _loaded(self) -> list[Callable[[Any], object]]:
+        return [_load(function) for function in self.functions]
+
+    def _first_to_drop(self, subject: str | Page, url: str) -> str:
+        """Return the name of the first function that gives a true result, or an empty string."""
+        for named, function in zip(self.functions, self._loaded, strict=True):
+            try:
+                if function(subject):
+                    return named.partition(":")[2]
+            except (Exception, SystemExit) as error:
+                # The first frame is this one, and the second is the user's, if it is written in Python.
+                frame = traceback.extract_tb(error.__traceback__)[:2][-1]
+                raise UsageError(
+                    f"The rule {named} raised {error!r:.300} at {frame.filename}, "
+                    f"line {frame.lineno}, on the page {url:.500}"
+                ) from None
+        return ""
+
+    def user_modules(self) -> list[str]:
+        return [function.partition(":")[0] for function in self.functions]
+
+    def in_context(self, earlier: Sequence[Step], later: Sequence[Step]) -> Self:
+        taken = set(_TAKEN_NAMES)
+        for step in (*earlier, *later):
+            if not isinstance(step, _OwnRules):
+                taken.update(reason.name for reason in (*step.all_reasons(), *step.all_line_reasons()))
+        for function, name in zip(self.functions, self._names, strict=True):
+            if name in taken:
+                raise UsageError(
+                    f"A rule's name is its drop reason, and that of {function} is taken. Rename it."
+                )
+            taken.add(name)
+        return self
+
+    def missing_main_setting(self) -> UsageError:
+        return UsageError(f"The step {self.name} needs a function. Add --set {self.name}=module:function.")
+
+
+class LineRules(_OwnRules):
+    """Drop each line for which one of your functions gives a true result.
+
+    A function gets the line as a string.
+    """
+
+    min_sentences: Count | None = None
+    """A page that lost a line must still have so many sentences. By default, those of `clean_lines`, or 0."""
+
+    rewrites_text = True
+    reasons = (Reason("too_few_sentences", "too few sentences"),)
+
+    def apply(self, pages: Batch) -> Batch:
+        texts = pages.text.strings()
+        is_changed = np.zeros(len(pages), np.bool_)
+        is_short = np.zeros(len(pages), np.bool_)
+        cut_rows: dict[str, list[int]] = {name: [] for name in self._names}
+        cut_lines: dict[str, list[int]] = {name: [] for name in self._names}
+        for row, url in enumerate(pages.urls):
+            kept = []
+            for number, line in enumerate(texts[row].split("\n")):
+                if reason := self._first_to_drop(line, url):
+                    cut_rows[reason].append(row)
+                    cut_lines[reason].append(number)
+                    is_changed[row] = True
+                else:
+                    kept.append(line)
+            if is_changed[row]:
+                texts[row] = "\n".join(kept)
+                is_short[row] = self._is_too_short(kept)
+
+        for reason in self._names:
+            rows = np.array(cut_rows[reason], np.int64)
+            pages.record_cut_lines(rows, np.array(cut_lines[reason], np.int64), reason)
+            pages.count("lines", reason, np.bincount(rows, minlength=len(pages)))
+        return pages.with_text(texts, is_changed).drop(is_short, "too_few_sentences")
+
+    def _is_too_short(self, lines: list[str]) -> bool:
+        needed = self.min_sentences or 0
+        return not any(lines) or bool(count_sentences(Texts.of(lines), needed).sum() < needed)
+
+    def all_line_reasons(self) -> tuple[Reason, ...]:
+        return tuple(Reason(name, name) for name in self._names)
+
+    def in_context(self, earlier: Sequence[Step], later: Sequence[Step]) -> Self:
+        step = super().in_context(earlier, later)
+        return step.replace(min_sentences=inherited_min_sentences(self.min_sentences, earlier))
+
+
+class PageRules(_OwnRules):
+    """Drop each page for which one of your functions gives a true result.
+
+    A function gets a page with `url`, `text`, `timestamp` and `record_id`.
+    """
+
+    def apply(self, pages: Batch) -> Batch:
+        reasons = np.array([self._first_to_drop(page, page.url) for page in pages.pages()])
+        for name in self._names:
+            pages = pages.drop(reasons == name, name)
+            reasons = reasons[reasons != name]
+        return pages
+
+    def all_reasons(self) -> tuple[Reason, ...]:
+        return tuple(Reason(name, name) for name in self._names)
+
+
+def _load(function: str) -> Callable[[Any], object]:
+    module, _, name = function.partition(":")
+    try:
+        loaded: Callable[[Any], object] = getattr(importlib.import_module(module), name)
+    except (Exception, SystemExit) as error:
+        raise UsageError(f"The rule {function} cannot be loaded: {error!r:.300}.") from None
+    return loaded
