@@ -83,7 +83,7 @@ def sample(tmp_path_factory):
 
 @pytest.fixture
 def run(capsys):
-    """Runs the command in this process: its status, output and errors."""
+    """Give a function that runs the command in this process, and returns its status, output and errors."""
     from c4forge.pipelines.cli import main
 
     def run(*arguments):

@@ -1,16 +1,17 @@
 """The rules in plain Python, on langdetect, NLTK and warcio: the oracle for the kernels."""
 
+import dataclasses
 import datetime
 import functools
 import hashlib
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import langdetect
 from nltk.tokenize.punkt import PunktParameters, PunktSentenceTokenizer
 from warcio.archiveiterator import ArchiveIterator
 
-from c4forge.pipelines.fates import Fate, Verdict
 from c4forge.pipelines.package import asset_lines
 
 
@@ -38,7 +39,7 @@ def detectors():
 
 @functools.cache
 def probabilities(text):
-    """By language. Empty if the text has no features."""
+    """Return the probability of each language, or nothing if the text has no features."""
     detector = detectors().create()
     detector.append(text)
     try:
@@ -48,77 +49,96 @@ def probabilities(text):
     return dict(zip(detector.langlist, detector.langprob, strict=True))
 
 
-def is_english(text, recipe):
-    if not recipe.english_only:
-        return True
+def is_english(text, step):
     found = probabilities(text)
-    return bool(found) and max(found, key=found.get) == "en" and found["en"] >= recipe.min_english_probability
+    return bool(found) and max(found, key=found.get) == "en" and found["en"] >= step.min_english_probability
 
 
-def has_bad_word(text, recipe):
-    words = "|".join(re.escape(word.lower()) for word in recipe.bad_word_list())
+def has_bad_word(text, step):
+    words = "|".join(re.escape(word.lower()) for word in step.word_list)
     return bool(words and re.search(rf"(?<!\w)({words})(?!\w)", text.lower()))
 
 
-def tidy(body, recipe):
-    pieces = [piece.strip() for piece in re.split("[\r\n]", body.decode(errors="replace"))]
-    return "\n".join(piece for piece in pieces if piece and not piece.startswith(recipe.header_prefixes))
+def tidy(body, step):
+    """Return the text that `strip_lines` makes of a record's bytes."""
+    lines = [line.strip() for line in re.split("[\r\n]", body.decode(errors="replace"))]
+    return "\n".join(line for line in lines if line and not line.startswith(step.header_prefixes))
 
 
-def judge_line(line, recipe):
-    if any(len(word) > recipe.max_word_chars for word in line.split()):
-        return Verdict.LONG_WORD, line
-    citations = [r"\[\d*\]"] * recipe.numbered_citations + [re.escape(mark) for mark in recipe.citations]
+def judge_line(line, step):
+    """Return the line's drop reason, which is empty if it is kept, and the line without its citations."""
+    if any(len(word) > step.max_word_chars for word in line.split()):
+        return "long_word", line
+    citations = [re.escape(citation) for citation in step.citations]
+    if step.numbered_citations:
+        citations.insert(0, r"\[\d*\]")
     line = re.sub("|".join(citations), "", line)
-    if recipe.strip_after_citations:
+    if step.strip_after_citations:
         line = line.strip()
-    if not line.endswith(recipe.end_marks or "") or line.endswith(recipe.bad_endings):
-        return Verdict.NO_END_MARK, line
-    if len(line.split()) < recipe.min_words_per_line:
-        return Verdict.TOO_FEW_WORDS, line
-    for verdict, phrases in {
-        Verdict.PLACEHOLDER: recipe.placeholder_phrases,
-        Verdict.SCRIPT: recipe.script_phrases,
-        Verdict.CODE: recipe.code_marks,
-        Verdict.POLICY: recipe.policy_phrases,
+    if not line.endswith(step.end_marks or "") or line.endswith(step.bad_endings):
+        return "no_end_mark", line
+    if len(line.split()) < step.min_words_per_line:
+        return "too_few_words", line
+    for reason, phrases in {
+        "placeholder": step.placeholder_phrases,
+        "script": step.script_phrases,
+        "code": step.code_marks,
+        "policy": step.policy_phrases,
     }.items():
         if any(phrase.lower() in line.lower() for phrase in phrases):
-            return verdict, line
-    return Verdict.KEPT, line
+            return reason, line
+    return "", line
 
 
-def clean(text, recipe):
-    """The page's fate, its text if it is kept, and the verdict on each line."""
-    judged = [judge_line(line.strip(), recipe) for line in text.splitlines()]
-    verdicts = [verdict for verdict, _ in judged]
-    kept = [line for verdict, line in judged if verdict == Verdict.KEPT]
-    for verdict in verdicts:
-        if verdict in (Verdict.PLACEHOLDER, Verdict.CODE):
-            return Fate[verdict.name], "", verdicts
-    if sum(len(punkt().tokenize(line)) for line in kept) < recipe.min_sentences:
-        return Fate.TOO_FEW_SENTENCES, "", verdicts
-    return Fate.KEPT, "\n".join(kept).strip(), verdicts
+class Cleaned(NamedTuple):
+    # Empty if the page is kept.
+    reason: str
+    text: str
+    line_reasons: list[str]
 
 
-def cut_repeats(text, seen, recipe):
-    """What is left, and the number of its sentences."""
-    by_line = recipe.dedup == "lines"
-    lines = [[line] if by_line else punkt().tokenize(line) for line in text.split("\n")]
-    forms = [
-        unit.strip().lower() if by_line else " ".join(unit.lower().split()) for line in lines for unit in line
-    ]
-    length, is_cut = 1 if by_line else recipe.span_sentences, [False] * len(forms)
-    for first in range(len(forms) - length + 1):
-        run = tuple(forms[first : first + length])
-        if run in seen:
-            is_cut[first : first + length] = [True] * length
-        seen.add(run)
-    flags, rest = iter(is_cut), []
-    for line, units in zip(text.split("\n"), lines, strict=True):
+def clean(text, step):
+    """Apply the rules of `clean_lines` to one page."""
+    judged = [judge_line(line.strip(), step) for line in text.splitlines()]
+    line_reasons = [reason for reason, _ in judged]
+    kept = [line for reason, line in judged if not reason]
+    for reason in line_reasons:
+        if reason in ("placeholder", "code"):
+            return Cleaned(reason, "", line_reasons)
+    if sum(len(punkt().tokenize(line)) for line in kept) < step.min_sentences:
+        return Cleaned("too_few_sentences", "", line_reasons)
+    return Cleaned("", "\n".join(kept).strip(), line_reasons)
+
+
+def cut_repeats(text, seen, step):
+    """Cut the spans that are in `seen`, and add the others. Return the rest and its number of sentences."""
+    if step.unit == "lines":
+        span_length = 1
+        units_of_lines = [[line] for line in text.split("\n")]
+        forms = [line.strip().lower() for line in text.split("\n")]
+    else:
+        span_length = step.span_sentences
+        units_of_lines = [punkt().tokenize(line) for line in text.split("\n")]
+        forms = [" ".join(unit.lower().split()) for units in units_of_lines for unit in units]
+
+    is_cut = [False] * len(forms)
+    for first in range(len(forms) - span_length + 1):
+        span = tuple(forms[first : first + span_length])
+        if span in seen:
+            is_cut[first : first + span_length] = [True] * span_length
+        seen.add(span)
+
+    flags = iter(is_cut)
+    rest = []
+    for line, units in zip(text.split("\n"), units_of_lines, strict=True):
         left = [unit for unit in units if not next(flags)]
-        rest += [line] if left == units else [" ".join(left)] if left else []
+        if left == units:
+            rest.append(line)
+        elif left:
+            rest.append(" ".join(left))
     text = "\n".join(rest)
-    return text, len(punkt().tokenize(text)) if by_line else is_cut.count(False)
+    sentences = len(punkt().tokenize(text)) if step.unit == "lines" else is_cut.count(False)
+    return text, sentences
 
 
 def normalize(url):
@@ -130,6 +150,7 @@ def md5(text):
 
 
 def read(path):
+    """Yield the URL, the date and the bytes of each page of a WET file."""
     with open(path, "rb") as file:
         for record in ArchiveIterator(file):
             if record.rec_type == "conversion":
@@ -137,26 +158,99 @@ def read(path):
                 yield record.rec_headers["WARC-Target-URI"], date, record.content_stream().read()
 
 
+@dataclasses.dataclass
+class Page:
+    url: str
+    date: datetime.datetime
+    text: str
+    split: str = "train"
+    # Empty for as long as the page is kept.
+    drop_reason: str = ""
+
+
+def read_pages(paths):
+    return [
+        Page(url, date, body.decode(errors="replace")) for path in paths for url, date, body in read(path)
+    ]
+
+
+# Each function below is one step. It gets all the pages that are left, and changes them in place.
+
+
+def strip_lines(pages, step):
+    for page in pages:
+        page.text = tidy(page.text.encode(), step)
+        if not page.text:
+            page.drop_reason = "empty"
+        elif len(page.text) > step.max_page_chars:
+            page.drop_reason = "too_long"
+
+
+def newest_capture(pages, step):
+    seen = set()
+    for page in sorted(pages, key=lambda page: (page.date, -md5(page.url)), reverse=True):
+        if normalize(page.url) in seen:
+            page.drop_reason = "older_capture"
+        seen.add(normalize(page.url))
+
+
+def min_long_lines(pages, step):
+    for page in pages:
+        long_lines = [line for line in page.text.split("\n") if len(line) >= step.long_line_chars]
+        if len(long_lines) < step.lines:
+            page.drop_reason = "too_few_long_lines"
+
+
+def clean_lines(pages, step):
+    for page in pages:
+        cleaned = clean(page.text, step)
+        page.text = cleaned.text
+        page.drop_reason = cleaned.reason
+
+
+def english_only(pages, step):
+    for page in pages:
+        if not is_english(page.text, step):
+            page.drop_reason = step.reason
+
+
+def bad_words(pages, step):
+    for page in pages:
+        if has_bad_word(page.text, step):
+            page.drop_reason = "bad_word"
+
+
+def dedup(pages, step):
+    seen = set()
+    for page in sorted(pages, key=lambda page: md5(page.url)):
+        page.text, sentences = cut_repeats(page.text, seen, step)
+        if sentences < step.min_sentences or not page.text.strip():
+            page.drop_reason = "too_short_after_dedup"
+
+
+def split(pages, step):
+    for page in pages:
+        is_held_out = md5(normalize(page.url)) % step.validation_one_in == 0
+        page.split = "validation" if is_held_out else "train"
+
+
+def extractor(pages, step):
+    """Leave the pages as they are, since those of a WET file are text already."""
+
+
+STEPS = {
+    function.__name__: function
+    for function in (
+        *(extractor, strip_lines, newest_capture, min_long_lines),
+        *(clean_lines, english_only, bad_words, dedup, split),
+    )
+}
+
+
 def build(paths, recipe):
-    """The documents as {url: (split, timestamp, text)}."""
-    captures = {}
-    for url, date, body in (record for path in paths for record in read(path)):
-        if 0 < len(text := tidy(body, recipe)) <= recipe.max_page_chars:
-            captures.setdefault(normalize(url), []).append((date, -md5(url), url, text))
-
-    def passes(text):
-        return not has_bad_word(text, recipe) and is_english(text, recipe)
-
-    documents, seen = {}, set()
-    for date, _, url, raw in sorted(map(max, captures.values()), key=lambda capture: -capture[1]):
-        fate, text, _ = clean(raw, recipe)
-        if fate != Fate.KEPT or (recipe.filter_before_dedup and not passes(text)):
-            continue
-        if recipe.dedup != "none":
-            text, sentences = cut_repeats(text, seen, recipe)
-            if sentences < recipe.min_sentences:
-                continue
-        if is_english(text, recipe) if recipe.filter_before_dedup else passes(text):
-            held_out = md5(normalize(url)) % recipe.validation_one_in == 0
-            documents[url] = ("validation" if held_out else "train", date, text)
-    return documents
+    """Apply the recipe's steps one by one, and return the documents as {url: (split, timestamp, text)}."""
+    pages = read_pages(paths)
+    for placed in recipe.placed_steps:
+        STEPS[placed.step.name](pages, placed.step)
+        pages = [page for page in pages if not page.drop_reason]
+    return {page.url: (page.split, page.date, page.text) for page in pages}
