@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from .. import package
 from ..corpus.layout import training_shard_of
 from ..corpus.publish import pending_folder, prepare_output
-from ..inputs.inputs import MAX_WEB_FILES, WEB_LANES
+from ..inputs.inputs import MAX_WEB_FILES, WEB_CONNECTIONS
 from ..inputs.source import Piece, Source
 from ..recipes.recipe import Recipe
 from ..steps.core import CorpusStep
@@ -65,7 +65,7 @@ class FileTask:
         if one_pass.is_last:
             return self.shard
         if one_pass.number == 0 and self.source.is_on_web and self.layout.spares_server:
-            return self.layout.files + self.number % WEB_LANES
+            return self.layout.files + self.number % WEB_CONNECTIONS
         return self.number
 
     def staged_name(self, job: Job, pass_number: int) -> str:
@@ -105,7 +105,7 @@ def plan_tasks(job: Job, sources: list[Source], min_partitions: int) -> list[Tas
     for number, step, _ in job.recipe.placed_steps:
         for piece in step.outside_pieces() if isinstance(step, CorpusStep) else []:
             # Their numbers follow those of the files and of the web server's lanes.
-            tasks.append(OutsideTask(layout, len(tasks) + WEB_LANES, number, piece))
+            tasks.append(OutsideTask(layout, len(tasks) + WEB_CONNECTIONS, number, piece))
     return tasks
 
 

@@ -26,7 +26,7 @@ Sieve = Callable[[Matches], list[Source]]
 # Up to here, reading from a web server is a sample.
 MAX_WEB_FILES = 500
 # Common Crawl asks for no more connections than this.
-WEB_LANES = 10
+WEB_CONNECTIONS = 10
 # The kinds of file that a crawl lists.
 SOURCES = ("wet", "warc")
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from .. import progress as reports
 from ..corpus.among_inputs import without_stray_corpora
 from ..errors import UsageError, as_build_errors
-from ..inputs.inputs import WEB_LANES, Inputs, Paths, look_up
+from ..inputs.inputs import WEB_CONNECTIONS, Inputs, Paths, look_up
 from ..inputs.lists import list_that_names, read_list
 from ..inputs.source import Source
 from ..storage import Folder, PathLike, folder_at
@@ -47,7 +47,7 @@ def mirror_crawl(
             for folder in {path.rpartition("/")[0] for path in paths}:
                 (target / folder).delete_drafts()
         display.start_copying(sum(source.weight for source in sources))
-        with ThreadPool(WEB_LANES) as lanes:
+        with ThreadPool(WEB_CONNECTIONS) as lanes:
             copied = sum(
                 lanes.imap_unordered(lambda path: _copy(paths[path], target, path, display.advance), paths)
             )
