@@ -1,127 +1,59 @@
-"""Files on a web server, read as a stream that outlasts busy servers and broken connections."""
+"""Files on a web server, read as a stream that goes on with a `Range` request where a transfer broke."""
 
-import contextlib
-import functools
 import io
-import random
 import re
-import time
-import urllib.parse
-import urllib.request
-from collections.abc import Mapping
-from typing import Any, BinaryIO, cast
+from http import HTTPStatus
+from typing import Any, BinaryIO, NamedTuple, cast
 
 import urllib3
 
-from .. import package
 from ..errors import BuildError, UsageError
 from .folder import FileFacts
+from .web_requests import Requester
 
-# Common Crawl asks for a second between tries.
-MIN_WAIT, MAX_WAIT = 1.0, 60.0
-MAX_RETRY_AFTER = 3600.0
-# In a row, without one new byte. The waits add up to about ten minutes.
-MAX_TRIES = 20
-MAX_TRIES_UNANSWERED = 3
-_BUSY = {408, 429, 500, 502, 503, 504}
+_BUFFER_BYTES = 2**21
+_MAX_READ_BYTES = 2**20
 _REFUSALS = {401: "it needs a login", 403: "access is refused", 404: "there is no such file"}
-_TIMEOUT = urllib3.Timeout(connect=20, read=60)
-_ONLY_REDIRECTS = urllib3.Retry(None, 0, 0, redirect=5, other=0, respect_retry_after_header=False)
-
-
-@functools.cache
-def _client(scheme: str, host: str) -> urllib3.PoolManager:
-    proxy = None if urllib.request.proxy_bypass(host) else urllib.request.getproxies().get(scheme)
-    return urllib3.ProxyManager(proxy, maxsize=16) if proxy else urllib3.PoolManager(maxsize=16)
-
-
-class _Patience:
-    """Counts the failures in a row for one URL, and waits longer after each."""
-
-    def __init__(self, url: str) -> None:
-        self.url, self.failures, self.was_answered = url, 0, False
-
-    def request(self, method: str, headers: Mapping[str, str]) -> urllib3.BaseHTTPResponse:
-        """The first answer that is not a request to come back later."""
-        parts = urllib.parse.urlsplit(self.url)
-        ours = {
-            "User-Agent": f"c4forge/{package.version()} (builds the C4 corpus)",
-            "Accept-Encoding": "identity",
-        }
-        while True:
-            try:
-                response = _client(parts.scheme, parts.netloc).request(
-                    method,
-                    self.url,
-                    headers={**ours, **headers},
-                    preload_content=False,
-                    decode_content=False,
-                    retries=_ONLY_REDIRECTS,
-                    timeout=_TIMEOUT,
-                )
-            except urllib3.exceptions.HTTPError as error:
-                cause = getattr(error, "reason", None) or error
-                # A reset comes from a server that is there. Anything else may be a mistyped name.
-                self.was_answered |= isinstance(cause, urllib3.exceptions.ProtocolError)
-                self.wait(str(cause))
-                continue
-            self.was_answered = True
-            if response.status not in _BUSY:
-                return response
-            response.close()
-            self.wait(f"HTTP {response.status}", _retry_after(response))
-
-    def wait(self, cause: str, at_least: float = 0) -> None:
-        self.failures += 1
-        if self.failures >= (MAX_TRIES if self.was_answered else MAX_TRIES_UNANSWERED):
-            raise BuildError(
-                f"{self.url} failed {self.failures} times in a row ({cause}). Run the same command to resume."
-            )
-        time.sleep(max(at_least, random.uniform(MIN_WAIT, min(MAX_WAIT, MIN_WAIT * 2**self.failures))))
-
-
-def _retry_after(response: urllib3.BaseHTTPResponse) -> float:
-    with contextlib.suppress(urllib3.exceptions.InvalidHeader):
-        return min(_ONLY_REDIRECTS.get_retry_after(response) or 0, MAX_RETRY_AFTER)
-    return 0
-
-
-def _refusal(url: str, status: int) -> UsageError:
-    return UsageError(f"Cannot read {url}: {_REFUSALS.get(status, 'the server refuses')} (HTTP {status}).")
-
-
-def _stamp(response: urllib3.BaseHTTPResponse) -> str:
-    return response.headers.get("ETag") or response.headers.get("Last-Modified") or ""
+_CONTENT_RANGE = re.compile(r"bytes (?P<start>\d+)-\d+/(?P<file_size>\d+|\*)")
 
 
 def facts_of(url: str) -> FileFacts | None:
-    """None if the server does not tell."""
-    response = _Patience(url).request("HEAD", {})
+    """Return the file's size and stamp, or None if the server does not tell them."""
+    response = Requester(url).request("HEAD")
     response.drain_conn()
-    if response.status in (405, 501):
+    if response.status in (HTTPStatus.METHOD_NOT_ALLOWED, HTTPStatus.NOT_IMPLEMENTED):
         return None
-    if response.status != 200:
+    if response.status != HTTPStatus.OK:
         raise _refusal(url, response.status)
-    length = response.headers.get("Content-Length", "")
-    return FileFacts(int(length), _stamp(response)) if length.isdecimal() else None
+    size = _content_length(response)
+    return None if size is None else FileFacts(size, _stamp(response))
 
 
 def open_url(url: str) -> BinaryIO:
-    return cast(BinaryIO, io.BufferedReader(_Download(url), 2**21))
+    return cast(BinaryIO, io.BufferedReader(_Download(url), _BUFFER_BYTES))
+
+
+class _Extent(NamedTuple):
+    """Where in the file a response's body begins, and the size of the whole file if the server tells it."""
+
+    start: int
+    file_size: int | None
 
 
 class _Download(io.RawIOBase):
     """Reading gives the file's bytes and its true end, or raises. It never ends early."""
 
     def __init__(self, url: str) -> None:
-        self.url, self.patience = url, _Patience(url)
+        self.url = url
+        self.requester = Requester(url)
         self.response: urllib3.BaseHTTPResponse | None = None
         self.position = 0
-        # Where the open response stands. It lags behind if the server ignored a Range.
-        self.received = 0
+        # Where the open response stands in the file. It lags behind if the server ignored a Range.
+        self.response_position = 0
         self.size: int | None = None
-        self.stamp: str | None = None
-        self.ended_at: int | None = None
+        self.stamp = ""
+        # The position at which the previous response ran out.
+        self.previous_end: int | None = None
 
     def readable(self) -> bool:
         return True
@@ -132,77 +64,113 @@ class _Download(io.RawIOBase):
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         # Parquet is read from its end, which a server may tell only by reaching it.
         while whence == io.SEEK_END and self.size is None:
-            self._receive(2**20)
-        position = offset + {io.SEEK_SET: 0, io.SEEK_CUR: self.position, io.SEEK_END: self.size or 0}[whence]
+            self._receive(_MAX_READ_BYTES)
+        origins = {io.SEEK_SET: 0, io.SEEK_CUR: self.position, io.SEEK_END: self.size or 0}
+        position = origins[whence] + offset
         if position != self.position:
-            self._hang_up()
+            self._disconnect()
         self.position = position
         return position
 
     def close(self) -> None:
-        self._hang_up()
+        self._disconnect()
         super().close()
 
     def readinto(self, buffer: Any) -> int:
-        view, filled = memoryview(buffer), 0
+        view = memoryview(buffer)
+        filled = 0
         while filled < len(view) and (self.size is None or self.position < self.size):
             data = self._receive(len(view) - filled)
             view[filled : filled + len(data)] = data
             filled += len(data)
         return filled
 
-    def _receive(self, most: int) -> bytes:
-        """The next bytes. There may be none, as after a wait."""
+    def _receive(self, max_bytes: int) -> bytes:
+        """Take one step of the download, and return the new bytes. A step such as a wait gives none."""
         if not self.response:
             self._connect()
             return b""
-        behind = self.position - self.received
+        bytes_to_skip = self.position - self.response_position
         try:
-            data = self.response.read1(min(behind or most, 2**20))
+            data = self.response.read1(min(bytes_to_skip or max_bytes, _MAX_READ_BYTES))
         except urllib3.exceptions.HTTPError as error:
-            self._hang_up()
-            self.patience.wait(f"the transfer broke at byte {self.position:,}: {error.args[0]}")
+            self._disconnect()
+            cause = f"the transfer broke at byte {self.position:,}: {error.args[0]}"
+            self.requester.wait_after_broken_transfer(cause)
             return b""
-        self.received += len(data)
         if not data:
-            self._reach_end(self.response)
-        if behind or not data:
+            self._handle_end_of(self.response)
             return b""
-        self.position, self.patience.failures = self.received, 0
+        self.response_position += len(data)
+        if bytes_to_skip:
+            return b""
+        self.position = self.response_position
+        self.requester.note_progress()
         return data
 
-    def _reach_end(self, response: urllib3.BaseHTTPResponse) -> None:
-        self._hang_up()
-        is_complete = self.received == self.position and self.size is None
-        # With no length and no chunks, a closed connection may be the end or a break: ask again.
-        if is_complete and (getattr(response, "chunked", False) or self.ended_at == self.position):
+    def _handle_end_of(self, response: urllib3.BaseHTTPResponse) -> None:
+        """Decide whether a response that has run out was the end of the file, or a broken transfer."""
+        self._disconnect()
+        may_be_the_end = self.size is None and self.response_position == self.position
+        ended_here_before = self.previous_end == self.position
+        self.previous_end = self.position
+        if not may_be_the_end:
+            cause = f"the transfer ended early, at byte {self.response_position:,}"
+            self.requester.wait_after_broken_transfer(cause)
+        # With no length and no chunks, the end looks like a break. The next request tells which it was.
+        elif getattr(response, "chunked", False) or ended_here_before:
             self.size = self.position
-        elif not is_complete or self.ended_at == self.position:
-            self.patience.wait(f"the transfer ended early, at byte {self.received:,}")
-        self.ended_at = self.position
 
     def _connect(self) -> None:
-        response = self.patience.request("GET", {"Range": f"bytes={self.position}-"} if self.position else {})
-        self.response, length = response, response.headers.get("Content-Length", "")
-        if response.status == 416 and self.size is None:
+        """Request the file from the current position on, and check that it is still the same file."""
+        headers = {"Range": f"bytes={self.position}-"} if self.position else {}
+        self.response = response = self.requester.request("GET", headers)
+        if response.status == HTTPStatus.RANGE_NOT_SATISFIABLE:
+            if self.size is not None:
+                raise self._changed()
             self.size = self.position
             return
-        if response.status not in (200, 206, 416):
-            raise _refusal(self.url, response.status)
-        self.received, size = 0, int(length) if length.isdecimal() else None
-        if response.status == 206:
-            part = re.fullmatch(r"bytes (\d+)-\d+/(\d+|\*)", response.headers.get("Content-Range", ""))
-            if not part or int(part[1]) > self.position:
-                raise BuildError(f"{self.url}: the server sent another range than was asked for.")
-            self.received, size = int(part[1]), None if part[2] == "*" else int(part[2])
-        stamp = _stamp(response)
-        differs = (self.stamp and stamp and stamp != self.stamp) or (self.size and size and size != self.size)
-        if differs or response.status == 416:
-            raise BuildError(f"{self.url} changed while it was read. Run the same command to resume.")
-        self.stamp, self.size = self.stamp or stamp, self.size or size
 
-    def _hang_up(self) -> None:
+        extent = self._extent_of(response)
+        stamp = _stamp(response)
+        has_new_stamp = self.stamp and stamp and stamp != self.stamp
+        has_new_size = self.size and extent.file_size and extent.file_size != self.size
+        if has_new_stamp or has_new_size:
+            raise self._changed()
+        self.response_position = extent.start
+        self.stamp = self.stamp or stamp
+        self.size = self.size or extent.file_size
+
+    def _extent_of(self, response: urllib3.BaseHTTPResponse) -> _Extent:
+        if response.status == HTTPStatus.OK:
+            return _Extent(start=0, file_size=_content_length(response))
+        if response.status != HTTPStatus.PARTIAL_CONTENT:
+            raise _refusal(self.url, response.status)
+        part = _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", ""))
+        if not part or int(part["start"]) > self.position:
+            raise BuildError(f"{self.url}: the server sent another range than was asked for.")
+        file_size = None if part["file_size"] == "*" else int(part["file_size"])
+        return _Extent(int(part["start"]), file_size)
+
+    def _changed(self) -> BuildError:
+        return BuildError(f"{self.url} changed while it was read. Run the same command to resume.")
+
+    def _disconnect(self) -> None:
         if self.response:
             self.response.close()
             self.response.release_conn()
         self.response = None
+
+
+def _refusal(url: str, status: int) -> UsageError:
+    cause = _REFUSALS.get(status, "the server refuses")
+    return UsageError(f"Cannot read {url}: {cause} (HTTP {status}).")
+
+
+def _stamp(response: urllib3.BaseHTTPResponse) -> str:
+    return response.headers.get("ETag") or response.headers.get("Last-Modified") or ""
+
+
+def _content_length(response: urllib3.BaseHTTPResponse) -> int | None:
+    length = response.headers.get("Content-Length", "")
+    return int(length) if length.isdecimal() else None

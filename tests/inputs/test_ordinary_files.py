@@ -24,7 +24,7 @@ NOON = datetime.datetime(2020, 1, 2, 12, 30, tzinfo=datetime.UTC)
 
 @pytest.fixture
 def build(tmp_path, run):
-    """Builds one file, and returns the status, the texts by URL and the errors."""
+    """Give a function that builds one file, and returns the status, the texts by URL and the errors."""
 
     def build(content, *options):
         (tmp_path / "input").write_bytes(content)

@@ -14,10 +14,10 @@ from crawls import members, random_records, record
 from hypothesis import given
 from hypothesis import strategies as st
 
-from c4forge.pipelines.crawl import compression
-from c4forge.pipelines.crawl.archives import RecordReader
-from c4forge.pipelines.crawl.formats import Format, format_of
-from c4forge.pipelines.crawl.records import ReadLog
+from c4forge.pipelines.inputs import compression
+from c4forge.pipelines.inputs.archives import RecordReader
+from c4forge.pipelines.inputs.formats import Format, format_of
+from c4forge.pipelines.inputs.records import ReadLog
 
 BODIES = {
     f"http://example.org/{i}": f"Page {i} says\n{random.Random(i).randbytes(300).hex()}".encode()
@@ -31,7 +31,9 @@ def records(**form):
 
 
 def read(archive, limit=2**25):
-    log, pages = ReadLog(), []
+    """Return the URL and the body of each page, and the log."""
+    log = ReadLog()
+    pages = []
     for batch in RecordReader(limit, log).read(io.BytesIO(archive), lambda _: None):
         pages += zip(batch.urls, map(bytes, batch.bodies.views()), strict=True)
     assert log.text_records == len(pages)
@@ -39,6 +41,7 @@ def read(archive, limit=2**25):
 
 
 def all_but(*lost):
+    """Return the pages that `records` holds, without those of these numbers."""
     return [(url, body) for i, (url, body) in enumerate(BODIES.items()) if i not in lost]
 
 
@@ -46,11 +49,17 @@ def zstd_frame(data):
     return zstd.compress(data, options={zstd.CompressionParameter.checksum_flag: 1})
 
 
+def gzip_by_block(parts):
+    """Compress in members of 99 bytes, which take no account of where records begin."""
+    whole = b"".join(parts)
+    return b"".join(members(whole[i : i + 99] for i in range(0, 9000, 99)))
+
+
 PACKINGS = {
     "plain": b"".join,
     "gzip by record": lambda parts: b"".join(members(parts)),
     "gzip whole": lambda parts: gzip.compress(b"".join(parts)),
-    "gzip by block": lambda parts: b"".join(members(b"".join(parts)[i : i + 99] for i in range(0, 9000, 99))),
+    "gzip by block": gzip_by_block,
     "gzip padded": lambda parts: b"".join(members(parts)) + bytes(512),
     "zstd by record": lambda parts: b"".join(map(zstd_frame, parts)),
     "zstd whole": lambda parts: zstd_frame(b"".join(parts)),
@@ -124,7 +133,9 @@ def test_a_record_cut_anywhere_costs_only_itself(packing):
 
 def test_a_short_record_that_ends_with_a_later_one_does_not_swallow_it():
     parts = records()
-    parts[1] = record(URLS[1], b"x" * (10 + len(parts[2])))[: -len(parts[2]) - 4 - 4]
+    # The second record loses so many bytes that its stated length ends where the third record's body does.
+    whole = record(URLS[1], b"x" * (10 + len(parts[2])))
+    parts[1] = whole[: -len(parts[2]) - 8]
     pages, log = read(b"".join(parts))
     assert (pages, log.damaged_places) == (all_but(1), 1)
 
@@ -173,6 +184,7 @@ def test_an_oversize_record_is_counted_and_not_loaded(packing):
     archive = PACKINGS[packing](
         [records()[0], record("http://example.org/big", b"ab \n" * 2**25), records()[1]]
     )
+    # Loading the kernel must not count towards the peak.
     read(records()[0])
     tracemalloc.start()
     pages, log = read(archive)
@@ -232,7 +244,8 @@ def test_real_files_give_the_expected_records_and_damage(data):
 @pytest.mark.parametrize("packing", ["plain", "gzip by record"])
 @pytest.mark.parametrize("into_the_next", [0, 400])
 def test_the_zeros_of_a_crashed_download_are_damage(packing, into_the_next):
-    archive, good = PACKINGS[packing](records()), len(PACKINGS[packing](records()[:3]))
+    archive = PACKINGS[packing](records())
+    good = len(PACKINGS[packing](records()[:3]))
     pages, log = read(archive[: good + into_the_next].ljust(len(archive), b"\0"))
     assert (pages, log.damage[0].offset) == (all_but(3, 4, 5), good)
 

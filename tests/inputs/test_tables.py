@@ -17,17 +17,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from crawls import documents, members, random_records, write_wet
+from read_pages import KEPT, read_file, reread_page
 
-from c4forge.pipelines.audit.explain import Explainer
-from c4forge.pipelines.crawl import compression
-from c4forge.pipelines.crawl.inputs import Inputs
-from c4forge.pipelines.crawl.pages import read_pages, reread_page
-from c4forge.pipelines.crawl.parquet import ParquetReader
-from c4forge.pipelines.crawl.records import ReadLog
-from c4forge.pipelines.crawl.source import Source
+from c4forge.pipelines.audit.corpus import OpenCorpus
+from c4forge.pipelines.audit.explain import explain
 from c4forge.pipelines.errors import BuildError, UsageError
-from c4forge.pipelines.fates import Fate
-from c4forge.pipelines.recipe import Recipe
+from c4forge.pipelines.inputs import compression
+from c4forge.pipelines.inputs.inputs import Inputs
+from c4forge.pipelines.inputs.parquet import ParquetReader
+from c4forge.pipelines.inputs.records import ReadLog, ReadOptions
 
 WHEN = datetime.datetime(2019, 4, 18, 10, 0, 1, tzinfo=datetime.UTC)
 ROWS = [
@@ -38,10 +36,10 @@ LINES = [json.dumps(row, ensure_ascii=False).encode() + b"\n" for row in ROWS]
 
 
 def parquet(table, **options):
+    """Return a Parquet file of a list of rows, or of a dictionary of columns."""
+    arrow_table = pa.Table.from_pylist(table) if isinstance(table, list) else pa.table(table)
     sink = io.BytesIO()
-    pq.write_table(
-        pa.Table.from_pylist(table) if isinstance(table, list) else pa.table(table), sink, **options
-    )
+    pq.write_table(arrow_table, sink, **options)
     return sink.getvalue()
 
 
@@ -49,34 +47,17 @@ def lines(rows):
     return "\n".join(map(json.dumps, rows)).encode()
 
 
-def scan(location, **changes):
-    log, found = ReadLog(), []
-    for pages in read_pages(Source(str(location), "input"), Recipe(**changes), log):
-        records, times = pages.records, pages.timestamps(slice(None)).to_pylist()
-        columns = (
-            pages.texts.strings(),
-            records.urls,
-            times,
-            records.record_ids,
-            pages.fates,
-            records.offsets,
-            records.skips,
-        )
-        names = ("text", "url", "time", "id", "fate", "offset", "skip")
-        found += [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
-    assert log.text_records == len(found)
-    return found, log
-
-
-def only(rows, *names):
-    return [{name: row[name] for name in names or ("text", "url")} for row in rows]
+def as_rows(pages):
+    return [{"text": page.text, "url": page.url} for page in pages]
 
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, **changes):
+    """Give a function that saves some bytes as a file, and returns that file's pages and log."""
+
+    def read(content, **settings):
         (tmp_path / "input").write_bytes(content)
-        return scan(tmp_path / "input", **changes)
+        return read_file(tmp_path / "input", **settings)
 
     return read
 
@@ -105,12 +86,12 @@ FILES = {
 @pytest.mark.parametrize("form", FILES)
 def test_rows_are_read_and_found_again(read, tmp_path, blocks, form):
     found, log = read(FILES[form], require_date=True)
-    assert (only(found), log.damage) == (ROWS, [])
-    for row in found:
-        assert (row["fate"], row["time"]) == (Fate.KEPT, None)
-        again = reread_page(str(tmp_path / "input"), int(row["offset"]), int(row["skip"]), Recipe())
-        assert (again.url, again.body.strings()) == (row["url"], [row["text"]])
-    assert reread_page(str(tmp_path / "input"), 0, 10**6, Recipe()) is None
+    assert (as_rows(found), log.damage) == (ROWS, [])
+    for page in found:
+        assert (page.outcome, page.time) == (KEPT, None)
+        again = reread_page(tmp_path / "input", page.offset, page.skip)
+        assert (again.url, again.text) == (page.url, page.text)
+    assert reread_page(tmp_path / "input", 0, 10**6) is None
 
 
 @pytest.mark.parametrize("write", [lines, parquet])
@@ -125,10 +106,8 @@ def test_rows_are_read_and_found_again(read, tmp_path, blocks, form):
     ],
 )
 def test_the_usual_spellings_of_url_date_and_id(read, write, columns):
-    found, _ = read(write([{"body": "Some text", **columns}]), text_field="body")
-    assert only(found, "text", "url", "time", "id") == [
-        {"text": "Some text", "url": "u:1", "time": WHEN, "id": "7"}
-    ]
+    (page,), _ = read(write([{"body": "Some text", **columns}]), text_field="body")
+    assert (page.text, page.url, page.time, page.record_id) == ("Some text", "u:1", WHEN, "7")
 
 
 @pytest.mark.parametrize(
@@ -137,17 +116,17 @@ def test_the_usual_spellings_of_url_date_and_id(read, write, columns):
 @pytest.mark.parametrize("time", [pa.timestamp("ns"), pa.timestamp("ms", "Asia/Tokyo")])
 def test_arrow_types_and_nulls(read, text, time):
     table = {"text": pa.array(["a", None, "b"], text), "date": pa.array([WHEN, None, None], time)}
-    assert [(row["text"], row["time"], row["fate"]) for row in read(parquet(table))[0]] == [
-        ("a", WHEN, Fate.KEPT),
-        ("", None, Fate.EMPTY),
-        ("b", None, Fate.KEPT),
+    assert [(page.text, page.time, page.outcome) for page in read(parquet(table))[0]] == [
+        ("a", WHEN, KEPT),
+        ("", None, "empty"),
+        ("b", None, KEPT),
     ]
 
 
 @pytest.mark.parametrize("write", [lines, parquet])
 def test_the_hash_of_the_text_stands_in_for_a_url(read, write):
     found, _ = read(write([{"text": "one", "url": None}, {"text": "two", "url": " "}]))
-    assert [row["url"] for row in found] == [
+    assert [page.url for page in found] == [
         f"sha256://{hashlib.sha256(text).hexdigest()}" for text in (b"one", b"two")
     ]
 
@@ -162,7 +141,7 @@ def test_a_missing_column_is_named_with_those_found(read, write, count, name):
 
 def test_bad_bytes_and_half_pairs_are_replaced(read):
     found, log = read(b'{"text": "a\xffb \\ud83d c \\ud83d\\ude00", "url": "u:\\ud800", "score": NaN}')
-    assert (only(found), log.damage) == ([{"text": "a\ufffdb \ufffd c 😀", "url": "u:?"}], [])
+    assert (as_rows(found), log.damage) == ([{"text": "a\ufffdb \ufffd c 😀", "url": "u:?"}], [])
 
 
 @pytest.mark.parametrize(
@@ -180,7 +159,7 @@ def test_bad_bytes_and_half_pairs_are_replaced(read):
 @pytest.mark.parametrize("at", [0, 2])
 def test_a_malformed_line_costs_only_itself(read, blocks, line, problem, at):
     found, log = read(b"".join([*LINES[:at], line + b"\n", *LINES[at:]]))
-    assert only(found) == ROWS
+    assert as_rows(found) == ROWS
     assert [(damage.offset, damage.problem) for damage in log.damage] == [
         (len(b"".join(LINES[:at])), f"line {at + 1} {problem}")
     ]
@@ -188,7 +167,7 @@ def test_a_malformed_line_costs_only_itself(read, blocks, line, problem, at):
 
 def test_a_cut_file_keeps_its_whole_lines(read):
     found, log = read(gzip.compress(WHOLE, 0)[:-30])
-    assert only(found) == ROWS[:-1]
+    assert as_rows(found) == ROWS[:-1]
     assert [damage.problem for damage in log.damage] == [
         "line 6 is no JSON object; the compressed data is cut off"
     ]
@@ -205,10 +184,10 @@ def test_other_json_is_refused(read, content):
 @pytest.mark.parametrize("write", [lines, parquet])
 def test_an_oversize_row_is_counted(read, blocks, write):
     found, log = read(write([ROWS[0], {"text": "x" * 5000}, ROWS[1]]), max_record_bytes=200)
-    assert [(row["text"], row["fate"]) for row in found] == [
-        (ROWS[0]["text"], Fate.KEPT),
-        ("", Fate.OVERSIZE_RECORD),
-        (ROWS[1]["text"], Fate.KEPT),
+    assert [(page.text, page.outcome) for page in found] == [
+        (ROWS[0]["text"], KEPT),
+        ("", "oversize_record"),
+        (ROWS[1]["text"], KEPT),
     ]
     assert not log.damage
 
@@ -220,14 +199,14 @@ def test_an_oversize_line_is_not_held(read):
     found, _ = read(content, max_record_bytes=2**20)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert [row["fate"] for row in found] == [Fate.KEPT, Fate.OVERSIZE_RECORD, Fate.KEPT]
+    assert [page.outcome for page in found] == [KEPT, "oversize_record", KEPT]
     assert peak < 2**26
 
 
 def test_a_corrupt_row_group_costs_only_itself(read):
     content = parquet(ROWS, row_group_size=2, compression=None, write_page_checksum=True)
     found, log = read(content.replace("Café 2".encode(), "Cafè 2".encode()))
-    assert only(found) == ROWS[:2] + ROWS[4:]
+    assert as_rows(found) == ROWS[:2] + ROWS[4:]
     assert [damage.problem for damage in log.damage] == [
         "row group 2 is corrupt, which costs 2 of its 2 rows"
     ]
@@ -246,28 +225,30 @@ def test_a_failing_disk_is_no_damage():
             return super().read(size)
 
     with pytest.raises(BuildError, match="Input/output error"):
-        list(ParquetReader("input", Recipe(), ReadLog()).read(Failing(FILES["Parquet"]), lambda _: None))
+        list(ParquetReader("input", ReadOptions(), ReadLog()).read(Failing(FILES["Parquet"]), lambda _: None))
 
 
 def test_parquet_on_a_web_server(web):
     web.files["a"] = FILES["Parquet"]
-    assert only(scan(f"{web.url}/a")[0]) == ROWS
+    assert as_rows(read_file(f"{web.url}/a")[0]) == ROWS
 
 
 def test_parquet_does_not_load_pandas(tmp_path):
-    (path := tmp_path / "input").write_bytes(
-        parquet([{**ROWS[0], "date": WHEN, "metadata": {"created": WHEN}}])
-    )
-    script = """if True:
+    path = tmp_path / "input"
+    path.write_bytes(parquet([{**ROWS[0], "date": WHEN, "metadata": {"created": WHEN}}]))
+    script = f"""if True:
         import sys
-        from c4forge.pipelines.crawl.pages import ReadLog, Recipe, Source, read_pages
-        assert [*read_pages(Source(sys.argv[1], ""), Recipe(), ReadLog())] and "pandas" not in sys.modules
+        sys.path.insert(0, {str(Path(__file__).parent.parent)!r})
+        from read_pages import read_file
+        pages, _ = read_file(sys.argv[1])
+        assert pages and "pandas" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", script, path], check=True)
 
 
 def test_a_corpus_and_its_export_are_filtered_again(tmp_path, run, bucket):
-    first, options = tmp_path / "first", ["--workers", 1, "--set", "dedup=none"]
+    first = tmp_path / "first"
+    options = ["--workers", 1, "--set", "dedup=none"]
     write_wet(tmp_path / "crawl", random_records(1, 40))
     assert run("build", tmp_path / "crawl", "-o", first, "--keep-rejected", 1, *options)[0] == 0
     assert run("export", first, tmp_path / "export")[0] == 0
@@ -275,20 +256,21 @@ def test_a_corpus_and_its_export_are_filtered_again(tmp_path, run, bucket):
         assert run("build", tmp_path / name, "-o", tmp_path / f"{name}.again", *options)[0] == 0
         assert documents(tmp_path / f"{name}.again") == documents(first) != {}
         url, (*_, text) = min(documents(first).items())
-        (capture,) = Explainer(tmp_path / f"{name}.again").explain(url).captures
-        assert (capture.page.url, len(capture.lines)) == (url, len(text.splitlines()))
+        (capture,) = explain(OpenCorpus(tmp_path / f"{name}.again"), url).captures
+        (cleaning,) = [step for step in capture.steps if step.step == "clean_lines"]
+        assert (capture.page.url, len(cleaning.lines)) == (url, len(text.splitlines()))
 
     bucket.put(
         {f"c/{path.relative_to(first)}": path.read_bytes() for path in first.rglob("*") if path.is_file()}
     )
     stored = Inputs.of(f"{bucket.url}/c").find_sources()
     assert {Path(source.location).parent.name for source in stored} == {"train", "validation"}
-    assert {row["url"] for source in stored for row in scan(source.location)[0]} == {*documents(first)}
+    assert {page.url for source in stored for page in read_file(source.location)[0]} == {*documents(first)}
 
 
 def test_the_released_c4_is_read(data):
-    found, log = scan(data / "c4/c4-en-1000.jsonl.gz")
+    found, log = read_file(data / "c4/c4-en-1000.jsonl.gz")
     with gzip.open(data / "c4/c4-en-1000.jsonl.gz") as file:
         released = [(row["url"], row["timestamp"], row["text"].split()) for row in map(json.loads, file)]
-    assert [(row["url"], f"{row['time']:%F %T}", row["text"].split()) for row in found] == released
+    assert [(page.url, f"{page.time:%F %T}", page.text.split()) for page in found] == released
     assert not log.damage

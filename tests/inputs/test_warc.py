@@ -15,15 +15,13 @@ from compression import zstd
 import brotli
 import pytest
 from crawls import documents, prose, record, write_wet
+from read_pages import KEPT, read_file, reread_page
 
-from c4forge.pipelines.crawl import extraction
-from c4forge.pipelines.crawl.inputs import Inputs
-from c4forge.pipelines.crawl.pages import read_pages, reread_page
-from c4forge.pipelines.crawl.records import ReadLog
-from c4forge.pipelines.crawl.source import Source
 from c4forge.pipelines.errors import UsageError
-from c4forge.pipelines.fates import Fate
-from c4forge.pipelines.recipe import Recipe
+from c4forge.pipelines.inputs.inputs import Inputs
+from c4forge.pipelines.inputs.reader import MAX_RESPONSES_IN_A_BATCH, read_records
+from c4forge.pipelines.inputs.records import ReadLog, ReadOptions
+from c4forge.pipelines.inputs.source import Source
 
 SENTENCE = "The café by the river opens at nine, and closes when the last boat has gone. "
 TEXT = (SENTENCE * 5).strip()
@@ -54,21 +52,20 @@ def chunked(body):
     return b"".join(b"%x;note\r\n%s\r\n" % (len(piece), piece) for piece in [*pieces, b""])
 
 
-def batches(path, recipe=None):
-    return read_pages(Source(str(path), path.name), recipe or Recipe(), ReadLog())
-
-
-def pages_of(path, recipe=None):
-    return [
-        (url, Fate(fate), text)
-        for pages in batches(path, recipe)
-        for url, fate, text in zip(pages.records.urls, pages.fates, pages.texts.strings(), strict=True)
-    ]
+def pages_of(path, **settings):
+    pages, _ = read_file(path, **settings)
+    return pages
 
 
 @pytest.fixture
 def read(tmp_path):
-    return lambda *records: [page[1:] for page in pages_of(write_wet(tmp_path / "crawl", records))]
+    """Give a function that reads some records, and returns the outcome and the text of each."""
+
+    def read(*records, **settings):
+        path = write_wet(tmp_path / "crawl", records)
+        return [(page.outcome, page.text) for page in pages_of(path, **settings)]
+
+    return read
 
 
 SOUND = {
@@ -97,7 +94,7 @@ SOUND = {
 
 @pytest.mark.parametrize("form", SOUND)
 def test_responses_give_their_text(read, form):
-    assert read(response(SOUND[form])) == [(Fate.KEPT, TEXT)]
+    assert read(response(SOUND[form])) == [(KEPT, TEXT)]
 
 
 @pytest.mark.parametrize(
@@ -114,48 +111,47 @@ def test_declared_character_sets_are_read_as_browsers_do(read, text, codec, decl
         html(text, "<meta charset=utf-8>").encode(codec), Content_Type=f"text/html; charset={declared}"
     )
     by_meta = http(html(text, f"<meta charset={declared}>").encode(codec))
-    assert read(response(by_header), response(by_meta)) == [(Fate.KEPT, text)] * 2
+    assert read(response(by_header), response(by_meta)) == [(KEPT, text)] * 2
 
 
 DROPPED = {
-    "not found": (response(http(status="404 Not Found")), Fate.HTTP_ERROR),
-    "redirect": (response(http(status="301 Moved")), Fate.HTTP_ERROR),
-    "PDF": (response(http(b"%PDF-1.4", Content_Type="application/pdf")), Fate.NOT_HTML),
-    "unnamed image": (response(http(b"GIF89a", Content_Type=None)), Fate.NOT_HTML),
-    "DNS": (response(b"20190418\nexample.org. 60 IN A 192.0.2.1", "dns:example.org"), Fate.NOT_HTML),
-    "truncated": (response(http(PAGE[:300]), WARC_Truncated="length"), Fate.TRUNCATED),
-    "cut at 1 MiB and not marked": (response(http(PAGE[:300].ljust(2**20))), Fate.TRUNCATED),
+    "not found": (response(http(status="404 Not Found")), "http_error"),
+    "redirect": (response(http(status="301 Moved")), "http_error"),
+    "PDF": (response(http(b"%PDF-1.4", Content_Type="application/pdf")), "not_html"),
+    "unnamed image": (response(http(b"GIF89a", Content_Type=None)), "not_html"),
+    "DNS": (response(b"20190418\nexample.org. 60 IN A 192.0.2.1", "dns:example.org"), "not_html"),
+    "truncated": (response(http(PAGE[:300]), WARC_Truncated="length"), "truncated"),
+    "cut at 1 MiB and not marked": (response(http(PAGE[:300].ljust(2**20))), "truncated"),
     "shorter than it says": (
         response(http(gzip.compress(PAGE, 0)[:300], Content_Encoding="gzip", Content_Length=len(PAGE))),
-        Fate.TRUNCATED,
+        "truncated",
     ),
-    "a range": (response(http(PAGE[:300], "206 Partial Content")), Fate.TRUNCATED),
-    "no status line": (response(PAGE), Fate.UNREADABLE_BODY),
-    "nothing": (response(b""), Fate.UNREADABLE_BODY),
-    "endless headers": (response(http(X="y\r\nX: " * 10**5)), Fate.UNREADABLE_BODY),
+    "a range": (response(http(PAGE[:300], "206 Partial Content")), "truncated"),
+    "no status line": (response(PAGE), "unreadable_body"),
+    "nothing": (response(b""), "unreadable_body"),
+    "endless headers": (response(http(X="y\r\nX: " * 10**5)), "unreadable_body"),
     "bad gzip": (
         response(http(b"\x1f\x8b\x08" + b"\xff" * 50, Content_Encoding="gzip")),
-        Fate.UNREADABLE_BODY,
+        "unreadable_body",
     ),
-    "no body": (response(http(b"")), Fate.EMPTY),
-    "no text": (response(http(b"<html><body><img src=a></body></html>")), Fate.EMPTY),
+    "no body": (response(http(b"")), "empty"),
+    "no text": (response(http(b"<html><body><img src=a></body></html>")), "empty"),
 }
 
 
 @pytest.mark.parametrize("case", DROPPED)
 def test_other_responses_are_counted_in_silence(read, case, caplog):
-    dropped, fate = DROPPED[case]
-    assert read(dropped, response(http())) == [(fate, ""), (Fate.KEPT, TEXT)]
+    dropped, reason = DROPPED[case]
+    assert read(dropped, response(http())) == [(reason, ""), (KEPT, TEXT)]
     assert not caplog.records
 
 
 def test_a_whole_page_that_is_marked_as_truncated_is_kept(read):
-    assert read(response(http(), WARC_Truncated="length")) == [(Fate.KEPT, TEXT)]
+    assert read(response(http(), WARC_Truncated="length")) == [(KEPT, TEXT)]
 
 
-def test_an_oversize_response_is_not_extracted(tmp_path):
-    path = write_wet(tmp_path / "crawl", [response(http())])
-    assert pages_of(path, Recipe(max_record_bytes=99))[0][1:] == (Fate.OVERSIZE_RECORD, "")
+def test_an_oversize_response_is_not_extracted(read):
+    assert read(response(http()), max_record_bytes=99) == [("oversize_record", "")]
 
 
 def attributes(count):
@@ -183,7 +179,7 @@ def test_a_pathological_page_is_refused_at_once(read, case):
     slow = response(http(f"<html><body><article>{SLOW[case]()}</article></body></html>".encode()))
     read(response(http()))
     started = time.process_time()
-    assert read(slow, response(http())) == [(Fate.HTML_TOO_COMPLEX, ""), (Fate.KEPT, TEXT)]
+    assert read(slow, response(http())) == [("html_too_complex", ""), (KEPT, TEXT)]
     assert time.process_time() - started < 3
 
 
@@ -202,32 +198,29 @@ def test_a_compression_bomb_is_not_inflated(read, coding, compress):
     found = read(bomb)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert (found, peak < 2**25) == ([(Fate.HTML_TOO_COMPLEX, "")], True)
+    assert (found, peak < 2**25) == ([("html_too_complex", "")], True)
 
 
-def test_batches_stay_small_however_far_bodies_inflate(tmp_path, monkeypatch):
-    monkeypatch.setattr(extraction, "BLOCK_BYTES", 2 * len(TEXT))
-    urls = [f"http://example.org/{i}" for i in range(5)]
+def test_batches_stay_small_however_far_bodies_inflate(tmp_path):
+    size = MAX_RESPONSES_IN_A_BATCH
+    urls = [f"http://example.org/{i}" for i in range(2 * size + 1)]
     path = write_wet(tmp_path / "crawl", [response(SOUND["gzip"], url) for url in urls])
-    assert [pages.records.urls for pages in batches(path)] == [urls[:2], urls[2:4], urls[4:]]
-    assert {text for _, _, text in pages_of(path)} == {TEXT}
+    batches = read_records(Source(str(path), path.name), ReadOptions(), ReadLog())
+    assert [records.urls for records in batches] == [urls[:size], urls[size:-1], urls[-1:]]
+    assert {page.text for page in pages_of(path)} == {TEXT}
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_each_page_is_read_again_from_its_place(tmp_path, pack):
     parts = [response(http(html(f"{i} {TEXT}").encode()), f"http://example.org/{i}") for i in range(3)]
-    (path := tmp_path / "crawl").write_bytes(
-        pack(b"".join([*parts, record("http://example.org/3", f"3 {TEXT}")]))
-    )
-    (pages,) = batches(path)
-    for i, place in enumerate(zip(pages.records.offsets.tolist(), pages.records.skips.tolist(), strict=True)):
-        url, date, body = reread_page(str(path), *place, Recipe())
-        assert (url, date, body.strings()) == (
-            f"http://example.org/{i}",
-            "2019-04-18T10:00:00Z",
-            [f"{i} {TEXT}"],
-        )
-    assert reread_page(str(path), 0, 1, Recipe()) is None
+    parts.append(record("http://example.org/3", f"3 {TEXT}"))
+    path = tmp_path / "crawl"
+    path.write_bytes(pack(b"".join(parts)))
+    found_again = [reread_page(path, page.offset, page.skip) for page in pages_of(path)]
+    assert [(page.url, page.time.isoformat(), page.text) for page in found_again] == [
+        (f"http://example.org/{i}", "2019-04-18T10:00:00+00:00", f"{i} {TEXT}") for i in range(4)
+    ]
+    assert reread_page(path, 0, 1) is None
 
 
 def test_a_mix_of_warc_and_wet_builds_the_corpus_of_its_text(tmp_path, run):
@@ -243,31 +236,32 @@ def test_a_mix_of_warc_and_wet_builds_the_corpus_of_its_text(tmp_path, run):
 
 
 def test_only_a_response_needs_the_extra(tmp_path):
-    paths = [
-        write_wet(tmp_path / "wet", [record("u:1", TEXT)]),
-        write_wet(tmp_path / "warc", [response(http())]),
-    ]
+    wet = write_wet(tmp_path / "wet", [record("u:1", TEXT)])
+    warc = write_wet(tmp_path / "warc", [response(http())])
     script = """if True:
         import sys
         sys.modules["trafilatura"] = None
-        from c4forge.pipelines.crawl.pages import ReadLog, Recipe, Source, read_pages
+        from c4forge.pipelines import load_recipe
+        from c4forge.pipelines.build.in_process import trial_build
+        from c4forge.pipelines.inputs.inputs import Inputs
         for path in sys.argv[1:]:
-            print(len([*read_pages(Source(path, path), Recipe(), ReadLog())]))
+            print(trial_build(Inputs.of(path).find_sources(), load_recipe()).manifest.pages_in)
     """
-    done = subprocess.run([sys.executable, "-c", script, *paths], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-c", script, wet, warc], capture_output=True, text=True)
     assert done.stdout == "1\n"
-    assert re.search(r"ExtraError: .*warc holds raw HTML, and trafilatura .*`html` extra", done.stderr)
+    assert re.search(r"Error: .*warc holds raw HTML, and trafilatura .*`html` extra", done.stderr)
 
 
 def test_explain_names_the_missing_extra(tmp_path, run, monkeypatch):
     run("build", write_wet(tmp_path / "warc", [response(http())]), "-o", tmp_path / "out")
-    monkeypatch.setitem(sys.modules, "c4forge.pipelines.crawl.responses", None)
+    monkeypatch.setitem(sys.modules, "c4forge.pipelines.steps.extractor.responses", None)
     status, _, err = run("explain", tmp_path / "out", "http://example.org/")
     assert (status, "`html` extra" in err) == (2, True)
 
 
 def test_source_chooses_the_list_of_a_crawl(tmp_path):
-    (folder := tmp_path / "crawl-data/CC-MAIN-2019-18").mkdir(parents=True)
+    folder = tmp_path / "crawl-data/CC-MAIN-2019-18"
+    folder.mkdir(parents=True)
     for kind, name in (("wet", "a.warc.wet.gz"), ("warc", "a.warc.gz")):
         (folder.parent / name).touch()
         (folder / f"{kind}.paths.gz").write_bytes(gzip.compress(f"crawl-data/{name}\n".encode()))
@@ -275,13 +269,13 @@ def test_source_chooses_the_list_of_a_crawl(tmp_path):
         assert source.name == name
     assert Source("https://example.org/a.warc.gz", "a.warc.gz").weight == 10**9
     with pytest.raises(UsageError, match="--source takes wet or warc, not 'wat'"):
-        Inputs.of("CC-MAIN-2019-18", source="wat")
+        Inputs.of("CC-MAIN-2019-18", base_url=tmp_path, source="wat")
 
 
 def test_real_archives_give_text_without_bad_characters(data):
     pages = [page for path in (data / "warc").rglob("*.warc*") for page in pages_of(path)]
-    assert Counter(fate for _, fate, _ in pages) == {Fate.KEPT: 58, Fate.EMPTY: 1}
-    assert not any("\ufffd" in text for _, _, text in pages)
+    assert Counter(page.outcome for page in pages) == {KEPT: 58, "empty": 1}
+    assert not any("\ufffd" in page.text for page in pages)
 
 
 def test_articles_agree_with_their_labels(data):
@@ -290,7 +284,7 @@ def test_articles_agree_with_their_labels(data):
         return Counter(tuple(words[i : i + 4]) for i in range(len(words) - 3))
 
     labels = json.loads((data / "pages/articles.truth.json").read_bytes())
-    texts = {url: text for url, _, text in pages_of(data / "pages/articles.warc.gz")}
+    texts = {page.url: page.text for page in pages_of(data / "pages/articles.warc.gz")}
     pairs = [(grams(texts[url]), grams(label)) for url, label in labels.items()]
     precision = sum((ours & true).total() / max(1, ours.total()) for ours, true in pairs) / len(pairs)
     recall = sum((ours & true).total() / true.total() for ours, true in pairs) / len(pairs)

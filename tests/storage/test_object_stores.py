@@ -11,7 +11,7 @@ import pyarrow.fs
 import pyarrow.parquet as pq
 import pytest
 from crawls import article, documents, random_records, shard_bytes, write_wet
-from servers import crawl_tree
+from servers import crawl_tree, refusing_server
 
 from c4forge.pipelines import Manifest, build_corpus
 from c4forge.pipelines.storage import folder_at, remote
@@ -81,10 +81,10 @@ def test_a_build_resumes_and_is_verified_explained_and_trained_on(store, crawl, 
     output = f"{store.url}/corpus"
     command = ["build", "CC-MAIN-2019-18", "--base-url", web.url, "-o", output, "--workers", 1]
     assert run(*command)[0] == 2
-    scanned = sum("/scans/" in name and name.endswith(".json") for name in store.files())
+    finished = sum("/passes/" in name and name.endswith(".json") for name in store.files())
     web.requests.clear()
     assert run(*command)[0] == 0
-    assert sum(len(web.gets(path)) for path in paths) == len(paths) - scanned < len(paths)
+    assert sum(len(web.gets(path)) for path in paths) == len(paths) - finished < len(paths)
     assert store.shard_bytes("corpus/") == shard_bytes(crawl / "out")
 
     assert run("verify", output, "--deep")[0] == 0
@@ -104,9 +104,8 @@ def test_parquet_is_read_from_a_store(store, tmp_path):
     pq.write_table(pa.Table.from_pylist(rows), sink, row_group_size=2)
     store.put({"rows.parquet": sink.getvalue()})
     build_corpus(f"{store.url}/rows.parquet", tmp_path)
-    assert {url: text for url, (*_, text) in documents(tmp_path).items()} == {
-        r["url"]: r["text"] for r in rows
-    }
+    texts = {url: text for url, (*_, text) in documents(tmp_path).items()}
+    assert texts == {row["url"]: row["text"] for row in rows}
 
 
 def test_the_emulator_is_reached_with_no_credentials(gcs):
@@ -120,9 +119,10 @@ def test_the_emulator_is_reached_with_no_credentials(gcs):
 
 
 def test_gcs_is_given_up_within_its_limit(monkeypatch, run, sample):
-    monkeypatch.setenv("STORAGE_EMULATOR_HOST", "http://127.0.0.1:9")
     monkeypatch.setattr(remote, "GCS_RETRY_SECONDS", 1)
-    status, _, err = run("build", sample, "-o", "gs://nobody-listens/corpus")
+    with refusing_server() as url:
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", url)
+        status, _, err = run("build", sample, "-o", "gs://nobody-listens/corpus")
     assert (status, err.count("\n")) == (1, 1)
     assert "Run the same command to resume" in err
 
@@ -140,11 +140,11 @@ def test_a_killed_writer_on_hdfs_leaves_no_file_that_looks_whole(monkeypatch, tm
     folder = folder_at(f"hdfs://namenode{tmp_path}")
     monkeypatch.setattr(remote, "_filesystem", lambda *_: DyingFileSystem())
     with pytest.raises(ConnectionResetError):
-        folder.write("scan.json", b"half and the rest")
-    assert folder.size("scan.json") is None
+        folder.write("marker.json", b"half and the rest")
+    assert folder.size("marker.json") is None
     monkeypatch.setattr(remote, "_filesystem", lambda *_: pyarrow.fs.LocalFileSystem())
-    folder.write("scan.json", b"half and the rest")
+    folder.write("marker.json", b"half and the rest")
     folder.delete_drafts()
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {
-        "scan.json": b"half and the rest"
+        "marker.json": b"half and the rest"
     }

@@ -1,134 +1,77 @@
 """Inputs and outputs at a distance: web servers, S3, crawl ids and mirrors."""
 
 import gzip
-import json
 import os
 import random
 import subprocess
 import time
-import types
+from typing import NamedTuple
 
 import pytest
 from crawls import COMMAND, random_records, shard_bytes, write_wet
 from servers import crawl_tree
 
-from c4forge.pipelines import (
-    BuildError,
-    Manifest,
-    UsageError,
-    build_corpus,
-    load_recipe,
-    mirror_crawl,
-    plan,
-    plan_build,
-)
-from c4forge.pipelines.crawl import web as client
-from c4forge.pipelines.crawl.inputs import Inputs
+from c4forge.pipelines import Manifest, build_corpus, mirror_crawl
+from c4forge.pipelines.inputs.inputs import Inputs
 
 CRAWL = "CC-MAIN-2019-18"
-BODY = random.Random(0).randbytes(3 * 2**20)
+
+
+class Crawl(NamedTuple):
+    # The contents of its files and of their list, by path.
+    files: dict
+    # What a build from a local disk gives.
+    manifest: Manifest
+    shards: dict
 
 
 @pytest.fixture(scope="module")
 def crawl(tmp_path_factory):
-    """Its tree of files, and its manifest and shards when built from a local disk."""
     folder = tmp_path_factory.mktemp("crawl")
     paths = [write_wet(folder / f"{seed}.warc.wet.gz", random_records(seed, 80)) for seed in range(4)]
-    return crawl_tree(paths), build_corpus(paths, folder / "out"), shard_bytes(folder / "out")
-
-
-@pytest.fixture
-def waits(monkeypatch):
-    """The client's waits, which are noted and not taken."""
-    noted = []
-    monkeypatch.setattr(client, "time", types.SimpleNamespace(sleep=noted.append))
-    return noted
-
-
-def download(web, *faults):
-    web.files["a"], web.faults["a"] = BODY, list(faults)
-    with client.open_url(f"{web.url}/a") as file:
-        return file.read()
-
-
-def test_a_busy_server_is_asked_again_later_and_later(web, waits):
-    assert download(web, 503, "reset", 429, *[503] * 9) == BODY
-    assert len(waits) == len(set(waits)) == 12
-    assert min(waits) >= 1
-    assert waits[2] >= 7
-    assert max(waits[6:]) > 2 >= waits[0]
-    assert all(request.agent.startswith("c4forge/") for request in web.requests)
-
-
-@pytest.mark.parametrize(
-    "faults",
-    [
-        ["cut", "cut", 503],
-        ["cut", "no ranges"],
-        ["cut", "no ranges, cut"],
-        ["no length"],
-        ["no length, cut"] * 3,
-    ],
-    ids=str,
-)
-def test_a_broken_transfer_goes_on_where_it_broke(web, waits, faults):
-    assert download(web, *faults) == BODY
-    assert web.gets("a")[1].range == f"bytes={len(BODY) // (2 if 'cut' in faults[0] else 1)}-"
-
-
-@pytest.mark.parametrize("status", [403, 404])
-def test_a_refusal_is_not_tried_again(web, waits, status):
-    with pytest.raises(UsageError, match=f"HTTP {status}"):
-        download(web, status)
-    assert (len(web.requests), waits) == (1, [])
-
-
-@pytest.mark.parametrize(
-    ("faults", "cause"), [(["cut", "changed"], "changed while"), (["cut", *[503] * 30], "20 times in a row")]
-)
-def test_a_transfer_that_cannot_be_finished_is_an_error(web, waits, faults, cause):
-    with pytest.raises(BuildError, match=cause):
-        download(web, *faults)
+    manifest = build_corpus(paths, folder / "out")
+    return Crawl(crawl_tree(paths), manifest, shard_bytes(folder / "out"))
 
 
 def test_a_crawl_id_on_a_misbehaving_server_gives_the_same_bytes(web, crawl, tmp_path, run):
-    web.files, paths = crawl[0], sorted(crawl[0])
-    web.faults.update(zip(paths, [["cut"], [503], ["reset"], ["no length, cut"], ["cut"]], strict=True))
+    web.files = crawl.files
+    faults = [["cut"], [503], ["reset"], ["no length, cut"], ["cut"]]
+    web.faults.update(zip(sorted(crawl.files), faults, strict=True))
     assert run("build", CRAWL, "--base-url", f"{web.url}/", "-o", tmp_path)[0] == 0
-    assert shard_bytes(tmp_path) == crawl[2]
-    assert (Manifest.read(tmp_path).steps, Manifest.read(tmp_path).counts) == (
-        crawl[1].steps,
-        crawl[1].counts,
-    )
+    assert shard_bytes(tmp_path) == crawl.shards
+    manifest = Manifest.read(tmp_path)
+    assert manifest.steps == crawl.manifest.steps
+    assert manifest.counts == crawl.manifest.counts
 
 
 def test_a_failed_download_is_neither_damage_nor_done_and_resumes(web, crawl, tmp_path, run):
-    web.files, paths = dict(crawl[0]), sorted(crawl[0])[:-1]
+    web.files = dict(crawl.files)
+    paths = [path for path in sorted(web.files) if path.endswith(".wet.gz")]
+    # The smallest file is read last.
     last = min(paths, key=lambda path: len(web.files[path]))
     web.faults[last] = ["cut", "changed"]
-    command = [
-        "build",
-        *(f"{web.url}/{path}" for path in paths),
-        "-o",
-        tmp_path,
-        "--workers",
-        "1",
-        "--keep-work",
-    ]
+    urls = [f"{web.url}/{path}" for path in paths]
+    command = ["build", *urls, "-o", tmp_path, "--workers", 1, "--keep-work"]
     status, _, err = run(*command)
-    assert (status, err.count("\n"), (tmp_path / "manifest.json").exists()) == (1, 1, False)
-    scanned = len(list(tmp_path.glob(".*/*/scans/*.json")))
+    assert (status, err.count("\n")) == (1, 1)
+    assert not (tmp_path / "manifest.json").exists()
+
+    finished = len(list(tmp_path.glob(".*/*/passes/*.json")))
     web.requests.clear()
     assert run(*command)[0] == 0
-    assert sum(len(web.gets(path)) for path in paths) == len(paths) - scanned < len(paths)
-    assert shard_bytes(tmp_path) == crawl[2]
-    web.files[last] = web.files[paths[paths[0] == last]]
+    assert sum(len(web.gets(path)) for path in paths) == len(paths) - finished < len(paths)
+    assert shard_bytes(tmp_path) == crawl.shards
+
+    another = next(path for path in paths if path != last)
+    web.files[last] = web.files[another]
     assert run(*command, "--overwrite")[0] == 0
-    assert shard_bytes(tmp_path) != crawl[2]
+    assert shard_bytes(tmp_path) != crawl.shards
 
 
-def test_a_web_server_sees_ten_lanes_at_most(web, sample, tmp_path):
-    web.files, web.delay = {f"{i}.gz": next(sample.iterdir()).read_bytes() for i in range(26)}, 0.5
+def test_a_web_server_sees_ten_connections_at_most(web, sample, tmp_path):
+    content = next(sample.iterdir()).read_bytes()
+    web.files = {f"{i}.gz": content for i in range(26)}
+    web.delay = 0.5
     build_corpus([f"{web.url}/{name}" for name in web.files], tmp_path, workers=13)
     assert 1 < web.most_open <= 10
 
@@ -164,19 +107,25 @@ def test_files_are_chosen_repeatably(web):
         (["{s3}/*.gz"], "matches no files"),
         (["s3://key:hunter2@bucket/a.gz"], "no user, password or query"),
         (["{web}/a.gz?Signature=hunter2"], "no user, password or query"),
-        (["ftp://127.0.0.1/a.gz"], "cannot be used"),
+        (["ftp://{host}/a.gz"], "cannot be used"),
         (["{tmp}/big.paths"], "--base-url s3://commoncrawl/"),
         (["{tmp}/big.paths", "--sample", "10"], "a fraction"),
     ],
 )
-def test_unusable_remote_input_gets_one_line(web, bucket, tmp_path, run, arguments, cause):
+def test_unusable_remote_input_gets_one_line(web, bucket, tmp_path, run, monkeypatch, arguments, cause):
+    # The test's server stands in for Common Crawl's, so that a check that fails sends no request there.
+    for module in ("inputs", "lists"):
+        monkeypatch.setattr(f"c4forge.pipelines.inputs.{module}.WEB_SERVER", web.url)
+    host = web.url.removeprefix("http://")
     web.files = {
         "page.html": b"<html>",
         "escape.paths": b"../../a.gz",
         "cut.paths.gz": gzip.compress(b"a")[:-3],
     }
     (tmp_path / "big.paths").write_text("".join(f"crawl-data/{i}.gz\n" for i in range(501)))
-    arguments = [argument.format(web=web.url, s3=bucket.url, tmp=tmp_path) for argument in arguments]
+    arguments = [
+        argument.format(web=web.url, host=host, s3=bucket.url, tmp=tmp_path) for argument in arguments
+    ]
     status, _, err = run("build", *arguments, "-o", tmp_path / "out")
     assert (status, err.count("\n")) == (2, 1)
     assert cause in err
@@ -184,15 +133,13 @@ def test_unusable_remote_input_gets_one_line(web, bucket, tmp_path, run, argumen
 
 
 def test_input_output_and_work_on_s3(s3_server, bucket, crawl):
-    bucket.put(crawl[0])
+    bucket.put(crawl.files)
     s3_server.requests.clear()
     manifest = build_corpus(CRAWL, f"{bucket.url}/out", base_url=bucket.url, work=f"{bucket.url}/work")
-    assert (manifest.steps, manifest.counts, manifest.shards) == (
-        crawl[1].steps,
-        crawl[1].counts,
-        crawl[1].shards,
-    )
-    assert bucket.shard_bytes("out/") == crawl[2]
+    assert manifest.steps == crawl.manifest.steps
+    assert manifest.counts == crawl.manifest.counts
+    assert manifest.shards == crawl.manifest.shards
+    assert bucket.shard_bytes("out/") == crawl.shards
     written = bucket.files("out/")
     assert sorted(name for name in written if "/" not in name) == [
         "README.md",
@@ -205,23 +152,8 @@ def test_input_output_and_work_on_s3(s3_server, bucket, crawl):
     assert not any(os.environ["AWS_SECRET_ACCESS_KEY"].encode() in content for content in written.values())
 
 
-def test_the_plan_counts_the_requests_that_a_build_makes(s3_server, bucket, sample):
-    counted = []
-    for files in (2, 12):
-        bucket.put({f"{files}/{i}.gz": next(sample.iterdir()).read_bytes() for i in range(files)})
-        s3_server.requests.clear()
-        build_corpus(f"{bucket.url}/{files}", f"{bucket.url}/out{files}")
-        # The clean-up begins once the manifest is written.
-        published = s3_server.requests.index(("PUT", f"/{bucket.name}/out{files}/manifest.json"))
-        methods = [method for method, _ in s3_server.requests]
-        writes = sum(method in ("PUT", "POST") for method in methods[:published])
-        counted.append((writes, published - writes, methods[published:].count("DELETE")))
-    expected = [*plan.count_requests(10, 0, 0), plan.count_staged_objects(10, load_recipe())]
-    assert [more - fewer for fewer, more in zip(*counted, strict=True)] == pytest.approx(expected, 0.1)
-
-
 def test_folders_and_globs_on_s3(bucket, crawl):
-    bucket.put(crawl[0] | {"crawl-data/.hidden/x": b""})
+    bucket.put(crawl.files | {"crawl-data/.hidden/x": b""})
 
     def names(argument):
         return [source.name[0] for source in Inputs.of(f"{bucket.url}/{argument}").find_sources()]
@@ -232,25 +164,26 @@ def test_folders_and_globs_on_s3(bucket, crawl):
 
 
 def test_a_remote_output_must_be_empty_or_this_jobs_own(s3_server, bucket, web, crawl, run):
-    web.files, out = crawl[0], f"{bucket.url}/out"
-    web.faults[min(crawl[0])] = [403]
+    web.files = crawl.files
+    out = f"{bucket.url}/out"
+    web.faults[min(crawl.files)] = [403]
     command = ["build", CRAWL, "--base-url", web.url, "-o", out]
     assert run(*command)[0] == 2
     bucket.put({"out/train/part-00000-of-00004.parquet": b"left by this job"})
     assert "must be empty or this job's own" in run(*command, "--recipe", "tfds-en")[2]
     assert run(*command)[0] == 0
-    assert bucket.shard_bytes("out/") == crawl[2]
+    assert bucket.shard_bytes("out/") == crawl.shards
     assert "holds a finished corpus" in run(*command)[2]
     assert "--overwrite is for local disks" in run(*command, "--overwrite")[2]
     s3_server.forbidden.add(bucket.name)
     web.requests.clear()
     status, _, err = run(*command[:-1], f"{bucket.url}/other")
-    assert (status, err.count("\n"), web.gets(min(crawl[0]))) == (2, 1, [])
+    assert (status, err.count("\n"), web.gets(min(crawl.files))) == (2, 1, [])
 
 
 def test_an_interrupted_mirror_resumes_to_the_same_files(web, crawl, tmp_path):
     big = f"crawl-data/{CRAWL}/segments/0/wet/0.warc.wet.gz"
-    web.files = crawl[0] | {big: BODY * 3}
+    web.files = crawl.files | {big: random.Random(0).randbytes(9 * 2**20)}
     web.faults[big] = ["hang"]
     command = [*COMMAND, "mirror", CRAWL, "--base-url", web.url, "-o", tmp_path]
 
@@ -268,40 +201,12 @@ def test_an_interrupted_mirror_resumes_to_the_same_files(web, crawl, tmp_path):
 
 
 def test_a_mirror_serves_as_base_url_or_as_a_folder(web, bucket, crawl, tmp_path):
-    web.files = crawl[0]
+    web.files = crawl.files
     assert mirror_crawl(CRAWL, bucket.url, base_url=web.url, max_files=1) == (1, 0)
     assert len(Inputs.of(CRAWL, bucket.url).find_sources()) == 1
     assert mirror_crawl(CRAWL, bucket.url, base_url=web.url) == (3, 1)
     mirror_crawl(CRAWL, tmp_path / "mirror", base_url=bucket.url)
-    assert (
-        Inputs.of(tmp_path / "mirror").find_sources()[0].location
-        == Inputs.of(CRAWL, tmp_path / "mirror").find_sources()[0].location
-    )
-    assert build_corpus(CRAWL, tmp_path / "out", base_url=tmp_path / "mirror").shards == crawl[1].shards
-
-
-@pytest.mark.parametrize("recipe", ["c4", "tfds-en"])
-def test_a_plan_is_within_a_fifth_of_the_real_run(grown, tmp_path, monkeypatch, recipe):
-    from c4forge.pipelines.stages.rehearsal import rehearse
-
-    monkeypatch.setattr(plan, "SAMPLED_BYTES", 0)
-    foreseen, real = plan_build(grown, recipe), rehearse(Inputs.of(grown).find_sources(), load_recipe(recipe))
-    assert (foreseen.sampled_files, foreseen.files) == (3, 8)
-    sizes = [foreseen.documents, foreseen.output_bytes, foreseen.staging_bytes, foreseen.shuffle_bytes]
-    output = sum(shard.bytes for shard in real.manifest.shards)
-    assert sizes == pytest.approx(
-        [real.manifest.pages_out, output, real.staging_bytes, real.shuffle_bytes], 0.2
-    )
-
-
-def test_a_plan_is_priced_from_an_editable_file(sample, tmp_path, run):
-    command = ["plan", sample, "--runner", "dataflow", "--workers", "5"]
-    (tmp_path / "prices.toml").write_text("date = 2030-01-01\nvcpu_hour = 100\nmemory_gb_hour = 0\n")
-    figures = json.loads(run(*command, "--prices", tmp_path / "prices.toml", "--json")[1])
-    assert (figures["documents"], figures["quota"]["vcpus"], figures["prices_date"]) == (24, 20, "2030-01-01")
-    assert figures["dollars"]["compute"] == pytest.approx(100 * 20 * figures["wall_hours"])
-    assert all(
-        word in run(*command)[1] for word in ("projection", "Documents", "CPU-hours", "Quota", "total")
-    )
-    (tmp_path / "prices.toml").write_text('vcpu_hour = "0,05"')
-    assert "must be a number" in run(*command, "--prices", tmp_path / "prices.toml")[2]
+    as_folder = Inputs.of(tmp_path / "mirror").find_sources()
+    as_base_url = Inputs.of(CRAWL, tmp_path / "mirror").find_sources()
+    assert as_folder[0].location == as_base_url[0].location
+    assert build_corpus(CRAWL, tmp_path / "out", base_url=tmp_path / "mirror").shards == crawl.manifest.shards
