@@ -114,8 +114,8 @@ def cut_repeats(text, seen, step):
     """Cut the spans that are in `seen`, and add the others. Return the rest and its number of sentences."""
     if step.unit == "lines":
         span_length = 1
-        units_of_lines = [[line] for line in text.split("\n")]
-        forms = [line.strip().lower() for line in text.split("\n")]
+        units_of_lines = [[line] if line.strip() else [] for line in text.split("\n")]
+        forms = [unit.strip().lower() for units in units_of_lines for unit in units]
     else:
         span_length = step.span_sentences
         units_of_lines = [punkt().tokenize(line) for line in text.split("\n")]
