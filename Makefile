@@ -1,4 +1,5 @@
 BIN := .venv/bin
+DEV := .venv/installed-dev
 PYTHON_VERSION := $(shell cat .python-version)
 # uv finds that Python or downloads it. Where uv is missing, any python3 installs it into .uv.
 UV := $(or $(shell command -v uv),.uv/bin/uv)
@@ -7,7 +8,7 @@ export AWS_EC2_METADATA_DISABLED := true
 # The dev environment is installed uncompiled, so each new process would compile Beam and PyTorch again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo demo-train test lint kernels bench clean
+.PHONY: demo demo-train test lint reference kernels bench clean
 
 demo: .venv/installed
 	$(BIN)/c4forge sample .demo/crawl
@@ -25,22 +26,27 @@ demo-train: demo .venv/installed-train
 		"Tides are the regular rise and <extra_id_0> of the sea, caused by the gravity of the Moon and the <extra_id_1>" \
 		"Pull out the tube, pump a little <extra_id_0> into it, and listen for the <extra_id_1>"
 
-test: .venv/installed-dev
+test: $(DEV)
 	$(MAKE) --jobs 2 lint kernels
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(PYTEST)
 
-lint: .venv/installed-dev
+lint: $(DEV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-logo --no-cache
 	$(BIN)/mypy --strict pipelines model tools dataflow_configs
+	$(BIN)/python tools/make_reference.py --check
+
+# Writes docs/reference/steps.md and commands.md from the code.
+reference: $(DEV)
+	$(BIN)/python tools/make_reference.py
 
 # Compiles them once, for all the tests.
 kernels: .venv/installed
 	$(BIN)/python -m c4forge.pipelines.build.in_process
 
 # For example: make bench ARGS="crawl/*.gz --tfds-python tfds-env/bin/python"
-bench: .venv/installed-dev kernels
+bench: $(DEV) kernels
 	$(BIN)/python benchmarks/table.py $(ARGS)
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/worst_cases.py

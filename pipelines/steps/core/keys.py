@@ -19,6 +19,7 @@ from ...text.texts import Texts, ints
 # The file number of a key that comes from outside the input, such as a list of URLs.
 OUTSIDE = 2**32 - 2
 _MOST_COPIES = 2**32 - 1
+_SIGN_BIT = np.uint64(2**63)
 
 # The highest `copies` among the duplicates of one original is how often their hash occurs in all.
 DUPLICATE = row_type("page", "position", "original_file", "original_page", "original_position", "copies")
@@ -41,10 +42,15 @@ class Keys:
     ranks: Words | None = None
 
     @staticmethod
-    def one_for_each_page(values: Texts | Sequence[str], ranks: Words | None = None) -> Keys:
-        """Return one key for each page. Pages with equal values get equal hashes."""
-        texts = values if isinstance(values, Texts) else Texts.of(values)
-        return Keys(hash_texts(texts), np.arange(texts.size), ranks=ranks)
+    def one_for_each_page(values: Sequence[str | None], ranks: Ints | Sequence[int] | None = None) -> Keys:
+        """Return a key for each value that is not None. Of equal values, the lowest rank is the original."""
+        rows = np.flatnonzero([value is not None for value in values])
+        hashes = hash_texts(Texts.of(value for value in values if value is not None))
+        if ranks is None:
+            return Keys(hashes, rows)
+        # Ranks are compared without a sign. Flipping the sign bit keeps the order of negative numbers.
+        unsigned_ranks = np.asarray(ranks, np.int64).view(np.uint64) ^ _SIGN_BIT
+        return Keys(hashes, rows, ranks=unsigned_ranks[rows])
 
 
 @dataclasses.dataclass(frozen=True)
