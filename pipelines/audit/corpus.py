@@ -1,20 +1,35 @@
 """A finished corpus, opened for looking up its pages in the index and in the inputs."""
 
+import dataclasses
 import functools
 
 from ..corpus.manifest import Manifest
 from ..corpus.opening import open_index
 from ..corpus.url_index import Place
-from ..errors import BuildError
+from ..errors import BuildError, MissingExtraError
 from ..inputs.inputs import Inputs, look_up
 from ..inputs.reader import reread_record
 from ..inputs.records import Records
 from ..recipes.recipe import Recipe
 from ..storage import PathLike, absolute, folder_at
-from ..text.urls import normalize_urls
+from ..text.urls import normalize_urls, without_login
+
+
+@dataclasses.dataclass
+class PageName:
+    """Identifies an input page to the user."""
+
+    input: str
+    # Its number among the input's pages, counted from 1.
+    record: int
+    # None if the input is gone.
+    url: str | None
+    date: str | None
 
 
 class OpenCorpus:
+    """Holds a corpus's manifest, recipe and index, and the input records that were read last."""
+
     def __init__(self, location: PathLike) -> None:
         self.folder = folder_at(location)
         self.manifest = Manifest.read(self.folder)
@@ -28,6 +43,16 @@ class OpenCorpus:
     def normal_url(self, url: str) -> str:
         return normalize_urls([url], self.recipe.url_cut_marks)[0]
 
+    def name_page(self, place: Place, read: bool = True) -> PageName:
+        """Return the page's input and number and, if its record is read, its URL and date."""
+        record = self.record(place) if read else None
+        return PageName(
+            input=self.manifest.inputs[place.file].name,
+            record=place.page + 1,
+            url=without_login(record.urls[0]) if record else None,
+            date=record.dates[0] if record else None,
+        )
+
     def _read_record(self, place: Place) -> Records | None:
         """Return None if the input is gone, has another size, or no longer has this page in this place."""
         if place.file in self._unreadable_files:
@@ -38,6 +63,8 @@ class OpenCorpus:
             if self._size_of(file.path) not in (None, file.bytes):
                 return None
             record = reread_record(absolute(file.path), outcome.offset, outcome.skip, self.recipe.options)
+        except MissingExtraError:
+            raise
         except BuildError, OSError:
             self._unreadable_files.add(place.file)
             return None

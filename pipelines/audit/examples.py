@@ -6,8 +6,8 @@ import re
 from ..corpus.statistics import Example, Repeat
 from ..corpus.url_index import Place
 from ..steps.core import Reason
-from .corpus import OpenCorpus
-from .explain import PageName, detail_of, name_page
+from .corpus import OpenCorpus, PageName
+from .explain import detail_of
 from .replay import replay
 from .trace import StepTrace, TracedLine
 
@@ -31,8 +31,9 @@ class Quote:
 
 
 def quote_dropped_page(corpus: OpenCorpus, example: Example, reason: Reason) -> Quote:
+    """Quote the part of a dropped page that best shows why it was dropped."""
     place = Place(example.file, example.page)
-    page = name_page(corpus, place)
+    page = corpus.name_page(place)
     outcome = corpus.index.outcome(place)
     trace = replay(corpus, place, outcome)
     if not trace.has_text:
@@ -46,15 +47,13 @@ def quote_dropped_page(corpus: OpenCorpus, example: Example, reason: Reason) -> 
     text = text.replace("\n", " | ")
     detail = detail_of(outcome, trace.steps)
     if outcome.original:
-        original = name_page(corpus, outcome.original)
-        note = (
-            f"of {page.date or 'no date'}; kept instead: {_source(original)} of {original.date or 'no date'}"
-        )
+        original = corpus.name_page(outcome.original)
+        note = f"{_date_of(page)}; replaced by {_source(original)}, {_date_of(original)}"
         return Quote(_start_of(text), _source(page), note)
     if line := next((line for line in step.lines if line.reason == reason.name), None):
         return Quote(_marked_line(line), _source(page))
     if step.repeats:
-        note = f"kept by {_source(name_page(corpus, step.repeats[0].original))}"
+        note = f"this text was kept by {_source(corpus.name_page(step.repeats[0].original))}"
         return Quote(_marked(step.repeats[0].text or ""), _source(page), note)
     if reason.detail_is_quote:
         return Quote(_around(text, detail), _source(page))
@@ -69,10 +68,11 @@ def quote_dropped_line(corpus: OpenCorpus, example: Example, step_number: int, r
     steps: list[StepTrace] = [step for step in trace.steps if step.number == step_number]
     lines = [line for step in steps for line in step.lines if line.reason == reason]
     excerpt = _marked_line(max(lines, key=lambda line: len(line.text))) if lines else Excerpt()
-    return Quote(excerpt if trace.has_text else None, _source(name_page(corpus, place)))
+    return Quote(excerpt if trace.has_text else None, _source(corpus.name_page(place)))
 
 
 def quote_repeat(corpus: OpenCorpus, repeat: Repeat, step_number: int) -> Excerpt | None:
+    """Quote a repeated line or span from the page that kept it. Return None if its input is gone."""
     place = Place(repeat.file, repeat.page)
     text = replay(corpus, place, corpus.index.outcome(place)).texts.get(step_number)
     if text is None:
@@ -87,6 +87,10 @@ def quote_repeat(corpus: OpenCorpus, repeat: Repeat, step_number: int) -> Excerp
 
 def _source(page: PageName) -> str:
     return (page.url or f"{page.input}, record {page.record:,}")[:_URL_WIDTH]
+
+
+def _date_of(page: PageName) -> str:
+    return f"captured {page.date}" if page.date else "with no date"
 
 
 def _cut_short(text: str, width: int) -> str:

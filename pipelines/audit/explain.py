@@ -7,24 +7,13 @@ from collections import Counter
 
 from ..corpus.index import Outcome
 from ..corpus.url_index import Place
-from ..text.urls import without_login
-from .corpus import OpenCorpus
+from .corpus import OpenCorpus, PageName
 from .replay import replay
-from .trace import StepTrace
+from .trace import StepTrace, TracedRepeat
 
 # Each costs a read of an input, and a URL may have any number of captures, or a page of repeats.
 MAX_CAPTURES = 10
 MAX_NAMED_ORIGINALS = 30
-
-
-@dataclasses.dataclass
-class PageName:
-    input: str
-    # Its number among the input's pages, counted from 1.
-    record: int
-    # None if the input is gone.
-    url: str | None
-    date: str | None
 
 
 @dataclasses.dataclass
@@ -42,8 +31,6 @@ class Capture:
     replaced_by: PageName | None
     has_text: bool
     steps: list[StepTrace]
-    # The pages that kept its repeats, in the order of those.
-    repeats_kept_by: list[PageName]
 
 
 @dataclasses.dataclass
@@ -56,6 +43,7 @@ class Explanation:
 
 
 def explain(corpus: OpenCorpus, pasted_url: str) -> Explanation:
+    """Return what became of each capture of a URL. It has no captures if no input has the URL."""
     normal_urls = [corpus.normal_url(url) for url in _spellings(pasted_url)]
     for normal_url in normal_urls:
         if places := corpus.index.find(normal_url):
@@ -75,21 +63,27 @@ def explain(corpus: OpenCorpus, pasted_url: str) -> Explanation:
 def _capture(corpus: OpenCorpus, place: Place, normal_url: str) -> Capture:
     outcome = corpus.index.outcome(place)
     trace = replay(corpus, place, outcome)
-    originals = [repeat.original for step in trace.steps for repeat in step.repeats]
-    named = list(dict.fromkeys(originals))[:MAX_NAMED_ORIGINALS]
+    _name_originals(corpus, [repeat for step in trace.steps for repeat in step.repeats])
     record = None if outcome.step is None else corpus.manifest.steps[outcome.step]
     return Capture(
-        page=name_page(corpus, place),
+        page=corpus.name_page(place),
         reason=outcome.reason or "kept",
         label=record.labels.get(outcome.reason, outcome.reason) if record else "kept",
         detail=detail_of(outcome, trace.steps),
         dropped_by=record.name if record else None,
         shard=None if record else corpus.index.shard_path(place, normal_url),
-        replaced_by=name_page(corpus, outcome.original) if outcome.original else None,
+        replaced_by=corpus.name_page(outcome.original) if outcome.original else None,
         has_text=trace.has_text,
         steps=trace.steps,
-        repeats_kept_by=[name_page(corpus, original, read=original in named) for original in originals],
     )
+
+
+def _name_originals(corpus: OpenCorpus, repeats: list[TracedRepeat]) -> None:
+    """Fill in the page that kept each repeat. Only the first few of those are read for their URLs."""
+    originals = list(dict.fromkeys(repeat.original for repeat in repeats))
+    to_read = originals[:MAX_NAMED_ORIGINALS]
+    for repeat in repeats:
+        repeat.kept_by = corpus.name_page(repeat.original, read=repeat.original in to_read)
 
 
 def detail_of(outcome: Outcome, steps: list[StepTrace]) -> str:
@@ -97,16 +91,6 @@ def detail_of(outcome: Outcome, steps: list[StepTrace]) -> str:
     if outcome.detail is not None:
         return outcome.detail
     return steps[-1].detail if steps else ""
-
-
-def name_page(corpus: OpenCorpus, place: Place, read: bool = True) -> PageName:
-    record = corpus.record(place) if read else None
-    return PageName(
-        input=corpus.manifest.inputs[place.file].name,
-        record=place.page + 1,
-        url=without_login(record.urls[0]) if record else None,
-        date=record.dates[0] if record else None,
-    )
 
 
 def _spellings(pasted: str) -> list[str]:

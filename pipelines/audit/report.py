@@ -87,6 +87,7 @@ def report_as_html(reports: Sequence[CorpusReport]) -> str:
 
 
 def gather_report(location: PathLike) -> CorpusReport:
+    """Return the report's data, from the manifest, the statistics and a few pages of the inputs."""
     corpus = OpenCorpus(location)
     manifest = corpus.manifest
     statistics = read_statistics(corpus.folder, manifest)
@@ -97,7 +98,6 @@ def gather_report(location: PathLike) -> CorpusReport:
         # Reading and extraction are worth a section only if they dropped something.
         if number not in (0, corpus.recipe.extraction_step) or any(manifest.steps[number].dropped.values())
     ]
-    lengths = sorted((int(size), count) for size, count in statistics.lengths.items())
     seconds = corpus.folder.read_json(TIMING_FILE) or {}
     damage = [line for file in manifest.damaged_inputs for line in file.describe_damage()]
     sizes = manifest.counts.get("bytes_as_read", {})
@@ -112,12 +112,12 @@ def gather_report(location: PathLike) -> CorpusReport:
         funnel=[drop._asdict() for drop in drops_of(manifest) if drop.pages],
         steps=step_reports,
         languages=_largest("Language", "Documents", manifest.counts.get("languages_kept", {}), most=None),
-        lengths=Ranking(
-            "Bytes", "Documents", {f"{size:,} to {max(2 * size - 1, 0):,}": n for size, n in lengths}
+        lengths=_lengths(statistics.lengths),
+        domains_kept=_largest("Domain", "Pages kept", statistics.domains_kept),
+        domains_dropped=_largest("Domain", "Pages dropped", statistics.domains_dropped),
+        seconds=Ranking(
+            "Pass (summed over workers)", "Seconds", {name: round(s, 1) for name, s in seconds.items()}
         ),
-        domains_kept=_largest("Kept", "Pages", statistics.domains_kept),
-        domains_dropped=_largest("Dropped", "Pages", statistics.domains_dropped),
-        seconds=Ranking("Summed over workers", "Seconds", {name: round(s, 1) for name, s in seconds.items()}),
         damage=damage[:_MAX_DAMAGE_LINES],
     )
 
@@ -185,6 +185,13 @@ def _dropped_lines(
     examples = statistics.line_examples.get(reason.name, [])
     quotes = [quote_dropped_line(corpus, example, number, reason.name) for example in examples]
     return ReasonReport(reason.name, reason.label, lines, quotes)
+
+
+def _lengths(counts: Mapping[str, int]) -> Ranking:
+    """Return the number of documents whose size lies between each power of two and the next."""
+    sizes = sorted(map(int, counts))
+    rows: dict[str, float] = {f"{size:,} to {max(2 * size - 1, 0):,}": counts[str(size)] for size in sizes}
+    return Ranking("Bytes", "Documents", rows)
 
 
 def _largest(title: str, unit: str, counts: Mapping[str, int], most: int | None = _SHOWN_ROWS) -> Ranking:

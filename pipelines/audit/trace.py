@@ -6,11 +6,13 @@ The steps run one at a time on a batch of that page. What each did is then read 
 import dataclasses
 from collections.abc import Callable, Iterable
 
+from ..corpus.manifest import Counts
 from ..corpus.url_index import Place
 from ..recipes.recipe import Recipe
 from ..steps.core import Batch, Line, Reason, Step
 from ..steps.core.page_log import NOWHERE, PageLog
 from ..steps.core.run import PlacedStep
+from .corpus import PageName
 
 # Runs one step on the page, or stands in for it.
 Advance = Callable[[PlacedStep, Batch], Batch]
@@ -33,6 +35,8 @@ class TracedRepeat:
     text: str | None
     position: int
     original: Place
+    # The original by its name, which only `explain` looks up.
+    kept_by: PageName | None = None
 
 
 @dataclasses.dataclass
@@ -45,10 +49,12 @@ class StepTrace:
     reason: str = ""
     label: str = ""
     detail: str = ""
+    # What the detail is, such as "Likeliest language".
+    detail_label: str = ""
     lines: list[TracedLine] = dataclasses.field(default_factory=list)
     repeats: list[TracedRepeat] = dataclasses.field(default_factory=list)
-    # Its counts for this page that are not zero, such as {"masked emails": 2}.
-    counts: dict[str, int] = dataclasses.field(default_factory=dict)
+    # Its counts for this page that are not zero, such as {"masked": {"emails": 2}}.
+    counts: Counts = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass
@@ -71,8 +77,10 @@ def trace_page(
             break
         before = dataclasses.replace(trace.remaining, step=placed.number, log=PageLog())
         is_response = before.responses is not None and placed.number <= recipe.extraction_step
-        after = trace.remaining = advance(placed, before)
+        after = advance(placed, before)
+        trace.remaining = after
         if placed.number == recipe.extraction_step and not (is_response or before.log.drops):
+            # The page was text already, so there is nothing to show.
             continue
         step_trace = _read_log(placed, before.log)
         if has_text and not is_response:
@@ -88,12 +96,14 @@ def _read_log(placed: PlacedStep, log: PageLog) -> StepTrace:
     trace = StepTrace(placed.number, placed.step.name)
     for label in log.drops.rows()["label"].tolist():
         _, trace.reason, trace.detail = log.labels[label]
-        trace.label = _label_of(trace.reason, placed.step.all_reasons())
+        reason = _find_reason(trace.reason, placed.step.all_reasons())
+        trace.label = reason.label
+        trace.detail_label = reason.detail
     for _, label, amount in log.counts.rows().tolist():
         _, group, name = log.labels[label]
         # The lines themselves are shown.
         if group != "lines":
-            trace.counts[f"{group} {name}".replace("_", " ")] = amount
+            trace.counts.setdefault(group, {})[name] = amount
     for cut in log.cuts.rows():
         if cut["original_file"] != NOWHERE:
             original = Place(int(cut["original_file"]), int(cut["original_page"]))
@@ -102,6 +112,7 @@ def _read_log(placed: PlacedStep, log: PageLog) -> StepTrace:
 
 
 def _add_quotations(trace: StepTrace, step: Step, text: str, after: Batch, log: PageLog) -> None:
+    """Add the text of the step's repeats, and the lines that it judged, cut or changed."""
     quotes = step.quote(text, [repeat.position for repeat in trace.repeats]) if trace.repeats else []
     for repeat, quote in zip(trace.repeats, quotes, strict=True):
         repeat.text = quote
@@ -110,15 +121,15 @@ def _add_quotations(trace: StepTrace, step: Step, text: str, after: Batch, log: 
     if not lines and not trace.repeats and step.rewrites_text and not step.masks and len(after):
         lines = _changed_lines(text, *after.text.strings())
     reasons = (*step.all_line_reasons(), _REMOVED)
-    trace.lines = [
-        TracedLine(line.text, line.reason, _label_of(line.reason, reasons), line.phrase) for line in lines
-    ]
+    for line in lines:
+        label = _find_reason(line.reason, reasons).label
+        trace.lines.append(TracedLine(line.text, line.reason, label, line.phrase))
 
 
 def _cut_lines(step: Step, text: str, log: PageLog) -> list[Line]:
-    cuts = sorted(
-        (cut for cut in log.cuts.rows() if cut["original_file"] == NOWHERE), key=lambda c: c["position"]
-    )
+    """Return the lines that the step recorded as cut for a reason of its own, in their order."""
+    cuts = [cut for cut in log.cuts.rows() if cut["original_file"] == NOWHERE]
+    cuts.sort(key=lambda cut: cut["position"])
     quotes = step.quote(text, [int(cut["position"]) for cut in cuts]) if cuts else []
     return [Line(quote, log.labels[cut["label"]].kind) for quote, cut in zip(quotes, cuts, strict=True)]
 
@@ -137,5 +148,5 @@ def _mask(trace: StepTrace, recipe: Recipe) -> None:
         item.text = masked
 
 
-def _label_of(name: str, reasons: Iterable[Reason]) -> str:
-    return next((reason.label for reason in reasons if reason.name == name), name)
+def _find_reason(name: str, reasons: Iterable[Reason]) -> Reason:
+    return next((reason for reason in reasons if reason.name == name), Reason(name, name))

@@ -29,6 +29,7 @@ from .tasks import Layout
 
 
 def commit(job: Job, packets: Sequence[ResultPacket]) -> list[CorpusPacket]:
+    """Publish the corpus, unless an earlier attempt did, and delete the work that is no longer needed."""
     layout = packets[0].layout
     results = [result for packet in packets for result in packet.shard_results]
     results.sort(key=lambda result: result.number)
@@ -57,9 +58,8 @@ def _publish(job: Job, layout: Layout, results: list[ShardResult], url_index: li
         # This comes before the manifest appears, so that no kill can leave them in a finished corpus.
         job.work.delete_passes()
     language = next((step.keeps_language for step in job.recipe.steps if step.keeps_language), "")
-    publish.publish(
-        job.output, manifest, dataset_card(manifest, language, is_changed_named_recipe(job.recipe))
-    )
+    card = dataset_card(manifest, language, is_changed_named_recipe(job.recipe))
+    publish.publish(job.output, manifest, card)
 
 
 def _write_timing(job: Job, layout: Layout, results: list[ShardResult]) -> None:
@@ -132,13 +132,13 @@ def _sorted(counts: Counts) -> Counts:
 
 
 def _gather_validation(job: Job, layout: Layout) -> list[Shard]:
+    """Write the validation shards from the documents that the training shards held out."""
     count = count_validation_shards(layout.shards)
+    pending = layout.pending(job)
     shards = []
     groups = itertools.groupby(range(layout.shards), lambda shard: validation_shard_of(shard, layout.shards))
     for number, training_shards in groups:
-        with SplitWriter(
-            layout.pending(job), "validation", number, count, has_language_shards(job)
-        ) as writer:
+        with SplitWriter(pending, "validation", number, count, has_language_shards(job)) as writer:
             for training_shard in training_shards:
                 for batch in read_batches(layout.staging(job), validation_file(training_shard)):
                     languages = np.array(Texts.from_arrow(batch["language"]).strings())

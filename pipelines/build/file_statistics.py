@@ -21,7 +21,7 @@ def statistics_of_file(file: int, state: FileState, document_sizes: Ints, step_c
     hosts = state.hosts.decode().split("\n")
     statistics.domains_kept = Counter(itertools.compress(hosts, (~is_dropped).tolist()))
     statistics.domains_dropped = Counter(itertools.compress(hosts, is_dropped.tolist()))
-    statistics.lengths = Counter(str(1 << size.bit_length() >> 1) for size in document_sizes.tolist())
+    statistics.lengths = Counter(str(_power_of_two_below(size)) for size in document_sizes.tolist())
 
     for number, rows in group_rows(drops, drops["label"].astype(np.int64)):
         step, reason, detail = log.labels[number]
@@ -40,6 +40,11 @@ def statistics_of_file(file: int, state: FileState, document_sizes: Ints, step_c
     for step, rows in group_rows(repeats, log.steps_of(repeats)):
         statistics.steps[step].repeats = _most_repeated(rows)
     return statistics
+
+
+def _power_of_two_below(size: int) -> int:
+    """Return the largest power of two that is no larger than the size, or 0 for a size of 0."""
+    return 2 ** size.bit_length() // 2
 
 
 def _examples(file: int, state: FileState, rows: Rows) -> list[Example]:

@@ -21,6 +21,7 @@ from .tasks import FileTask, OutsideTask, Task
 
 
 def run_pass(job: Job, packets: Sequence[TasksAndDuplicates], pass_number: int) -> list[TasksAndKeys]:
+    """Run a pass on each task of one group, and return the keys and the tasks for the round after it."""
     job.prepared.install_modules()
     one_pass = job.passes[pass_number]
     sent: list[TasksAndKeys] = []
@@ -97,9 +98,8 @@ def _outside_packets(job: Job, one_pass: Pass, task: OutsideTask) -> Iterator[Ta
     parts = list(step.outside_hashes(task.piece, job.recipe.url_cut_marks))
     if parts:
         hashes = np.concatenate(parts)
-        for partition, rows in _partitioned(
-            make_rows(OUTSIDE_HASH, len(hashes), hash=hashes), task, one_pass
-        ):
+        all_rows = make_rows(OUTSIDE_HASH, len(hashes), hash=hashes)
+        for partition, rows in _partitioned(all_rows, task, one_pass):
             yield OutsidePacket(partition, task.step, rows.tobytes())
 
 

@@ -15,6 +15,7 @@ OUTSIDE_HASH = np.dtype([("hash", "<u8", (2,))])
 
 
 def resolve_partition(job: Job, packets: Sequence[TasksAndKeys]) -> list[TasksAndDuplicates]:
+    """Find the duplicates among one partition's keys, and send them and the tasks to the next pass."""
     sent: list[TasksAndDuplicates] = []
     keys = collections.defaultdict(list)
     outside = collections.defaultdict(list)

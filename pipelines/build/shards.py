@@ -40,6 +40,7 @@ def has_language_shards(job: Job) -> bool:
 
 
 def write_training_shard(job: Job, packets: Sequence[TasksAndDuplicates]) -> list[ResultsAndUrls]:
+    """Run the last pass on one shard's files, unless that is done already, and send on the shard's result."""
     job.prepared.install_modules()
     files = [(task, found) for task, found in tasks_with_duplicates(packets) if isinstance(task, FileTask)]
     first_task, _ = files[0]

@@ -152,5 +152,5 @@ def count_partitions(recipe: Recipe, one_pass: Pass, input_bytes: int, least: in
 
 
 def count_index_parts(input_bytes: int) -> int:
-    """The index is part of the corpus, so its division must not depend on the number of workers."""
+    """Return the number of files in the URL index. It is stored, so it must not depend on the workers."""
     return max(1, math.ceil(input_bytes * _INDEX_SHARE / PARTITION_BYTES))

@@ -102,7 +102,7 @@ class WorkFolder:
         return [type(self.root)(parent)] if name == DEFAULT_NAME else []
 
     def claim(self, staged_names: Iterable[str], build_id: str) -> None:
-        """Record the staged passes that this output needs, and delete the others that it used before."""
+        """Record the staged passes that this output needs, and delete its other builds' last passes."""
         needed = {*staged_names, *(self._users.read_json(self._owner) or [])}
         self._users.write(self._owner, json.dumps(sorted(needed)).encode(), durable=True)
         self.builds.delete_each(path for path in self.builds.paths() if not path.startswith(f"{build_id}/"))

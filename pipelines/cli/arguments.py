@@ -66,7 +66,7 @@ def add_job(parser: argparse.ArgumentParser) -> None:
         choices=("local", "spark", "dataflow"),
         type=_runner,
         default="local",
-        help="where it runs",
+        help="where it runs (default: local)",
     )
     add(
         "--workers",

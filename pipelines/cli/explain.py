@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from . import arguments
 from .terminal import print_json, say
-from .traces import describe_drop, print_steps
+from .traces import describe_drop, describe_page, print_steps
 
 if TYPE_CHECKING:
-    from ..audit.explain import Capture, Explanation, PageName
+    from ..audit.explain import Capture, Explanation
 
 SUMMARY = "tell what became of an input page"
 
@@ -33,28 +33,24 @@ def run(args: argparse.Namespace) -> int:
 
 def _print_explanation(explanation: Explanation) -> None:
     if not explanation.captures:
-        say(f"No whole record of the inputs has this URL. It was looked up as {explanation.compared_as}")
+        say(f"No page of the inputs has this URL. It was looked up as {explanation.compared_as}")
     for number, capture in enumerate(explanation.captures):
         if number:
             say("")
         _print_capture(capture)
-    if more := sum(explanation.reasons.values()) - len(explanation.captures):
-        say("", f"This URL has {more:,} more captures.")
+    total = sum(explanation.reasons.values())
+    if total > len(explanation.captures):
+        say("", f"These are {len(explanation.captures)} of the {total:,} captures of this URL.")
 
 
 def _print_capture(capture: Capture) -> None:
-    say(_name(capture.page))
+    say(describe_page(capture.page))
     if not capture.has_text:
         say("  Its text cannot be shown: the input is gone or has changed.")
-    print_steps(capture.steps, kept_by=map(_name, capture.repeats_kept_by))
+    print_steps(capture.steps)
     if capture.shard:
         say(f"The page was kept in {capture.shard}")
     else:
-        say(f"The page was {describe_drop(capture.label, capture.detail)}")
+        say(f"The page was {describe_drop(capture.label, capture.detail)}.")
     if capture.replaced_by:
-        say(f"It was replaced by {_name(capture.replaced_by)}")
-
-
-def _name(page: PageName) -> str:
-    place = f"{page.input}, record {page.record:,}"
-    return f"{page.url} ({page.date or 'no date'}; {place})" if page.url else place
+        say(f"It was replaced by {describe_page(capture.replaced_by)}.")

@@ -14,7 +14,7 @@ MAX_DAMAGE_LINES = 50
 _MOST_COUNTS_IN_A_LINE = 120
 _NOTES = {
     "no_url": "Rows with no URL, which no list of domains or URLs can match",
-    "bad_utf8": "Byte sequences that were no UTF-8 and became U+FFFD",
+    "bad_utf8": "Byte sequences that were not UTF-8 and became U+FFFD",
     "undated": "Pages with no date that could be read",
 }
 
@@ -25,9 +25,8 @@ def print_outcome(manifest: Manifest, output: str, seconds: float) -> None:
     label_width = max(len(row.label) for row in rows)
     pages_width = max(len(row.pages) for row in rows)
     for row in rows:
-        say(
-            f"{row.step:<{step_width}}  {row.label:<{label_width}}  {row.pages:>{pages_width}} {row.share:>7}"
-        )
+        names = f"{row.step:<{step_width}}  {row.label:<{label_width}}"
+        say(f"{names}  {row.pages:>{pages_width}} {row.share:>7}")
     say("", *_remarks_on_inputs(manifest), *_remarks_on_steps(manifest))
 
     inflated = sum(file.inflated_bytes for file in manifest.inputs) / 1e6
@@ -44,7 +43,7 @@ def _remarks_on_inputs(manifest: Manifest) -> list[str]:
     del others["warcinfo"]
     if others:
         listed = ", ".join(f"{count:,} {kind}" for kind, count in others.items())
-        remarks.append(f"Records that are no pages: {listed}.")
+        remarks.append(f"Records that are not pages: {listed}.")
     if pageless := [file.name for file in manifest.inputs if not file.records and not file.damaged_places]:
         remarks.append(f"Files with no pages: {name_some(pageless)}.")
     notes = manifest.counts.get("notes", {})
@@ -90,8 +89,6 @@ def _how_to_rerun(args: argparse.Namespace, recipe_masks: bool) -> str:
     is_work_in_output = not args.work or lies_in(absolute(args.work), absolute(args.output))
     if recipe_masks and is_work_in_output:
         return how
-    return (
-        f"{how}, which reads only those"
-        if is_local
-        else f"{how} with this build's --work, which reads only those"
-    )
+    if not is_local:
+        how += " with this build's --work"
+    return f"{how}, which reads only those"

@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
     target = Path(args.output or "report.html")
     if args.output or not args.json:
         if target.exists() and TITLE_TAG not in target.read_bytes()[:1000]:
-            raise UsageError(f"{target} exists and is no c4forge report. Choose another --output.")
+            raise UsageError(f"{target} exists and is not a c4forge report. Choose another --output.")
         target.write_text(report_as_html(reports), "utf-8")
     if args.json:
         print_json({"corpora": reports})

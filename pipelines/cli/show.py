@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..audit.export import sample_documents
+    from ..audit.sampling import sample_documents
 
     documents = sample_documents(args.corpus, args.split, args.count, args.seed)
     if args.json:

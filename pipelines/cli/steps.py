@@ -52,12 +52,13 @@ def _print_step(step: StepDescription) -> None:
         _say_wrapped(f"{setting.name} = {default}", first="  ", indent=6)
         shorthand = f" --set {step.name}=VALUE sets it." if setting.name == step.main_setting else ""
         _say_wrapped(f"{setting.about} It takes {setting.accepts}.{shorthand}", first=" " * 6, indent=6)
-    for title, reasons in {
-        "Drops pages as:": step.drop_reasons,
-        "Drops lines as:": step.line_drop_reasons,
-    }.items():
-        if reasons:
-            say("", title, *(f"  {name:<24} {label}" for name, label in reasons.items()))
+    _print_reasons("Reasons for dropping a page:", step.drop_reasons)
+    _print_reasons("Reasons for dropping a line:", step.line_drop_reasons)
+
+
+def _print_reasons(title: str, labels: dict[str, str]) -> None:
+    if labels:
+        say("", title, *(f"  {name:<24} {label}" for name, label in labels.items()))
 
 
 def _say_wrapped(text: str, first: str = "", indent: int = 0) -> None:

@@ -12,9 +12,8 @@ def say(*lines: str, to: TextIO | None = None) -> None:
     """Print lines, with control characters and those that the terminal lacks spelled out."""
     stream = to or sys.stdout
     for line in lines:
-        print(
-            printable(line).encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream
-        )
+        encoded = printable(line).encode(stream.encoding, "backslashreplace")
+        print(encoded.decode(stream.encoding), file=stream)
 
 
 def print_json(facts: object) -> None:

@@ -1,12 +1,12 @@
 """Prints a page's way through the steps, for `try` and `explain`."""
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from .terminal import say
 
 if TYPE_CHECKING:
-    from ..audit.trace import StepTrace
+    from ..audit.corpus import PageName
+    from ..audit.trace import StepTrace, TracedLine
 
 _TEXT_WIDTH = 400
 
@@ -15,19 +15,49 @@ def describe_drop(label: str, detail: str) -> str:
     return f"dropped: {label} ({detail})" if detail else f"dropped: {label}"
 
 
-def print_steps(steps: list[StepTrace], kept_by: Iterator[str] | None = None) -> None:
-    """Print each step's outcome, lines and cuts. `kept_by` names the original of each repeat in turn."""
+def describe_page(page: PageName) -> str:
+    place = f"{page.input}, record {page.record:,}"
+    return f"{page.url} ({page.date or 'no date'}; {place})" if page.url else place
+
+
+def print_steps(steps: list[StepTrace]) -> None:
+    """Print each step's outcome, and below it what the step found, counted and cut."""
     for step in steps:
-        outcome = describe_drop(step.label, step.detail) if step.reason else "passed"
-        counts = ", ".join(f"{name}: {count:,}" for name, count in step.counts.items())
-        say(f"  {step.step}: {outcome}; {counts}" if counts else f"  {step.step}: {outcome}")
-        for line in step.lines:
-            why = f'{line.label} ("{line.phrase}")' if line.phrase else line.label
-            say(f"    - [{why}] {_shortened(line.text)}" if line.reason else f"    + {_shortened(line.text)}")
+        say(f"  {step.step}: {_describe_outcome(step)}")
+        if step.detail:
+            say(f"    {step.detail_label or 'Detail'}: {step.detail}")
+        for group, amounts in step.counts.items():
+            say(*(f"    {_describe_count(group, name)}: {amount:,}" for name, amount in amounts.items()))
+        print_lines(step.lines)
         for repeat in step.repeats:
-            say(f"    Cut as a repeat: {_shortened(repeat.text or '')}")
-            if kept_by:
-                say(f"      kept by {next(kept_by)}")
+            say(f"    Cut as a repeat: {_shortened(repeat.text or '(text not available)')}")
+            if repeat.kept_by:
+                say(f"      kept by {describe_page(repeat.kept_by)}")
+
+
+def print_lines(lines: list[TracedLine]) -> None:
+    for line in lines:
+        if not line.reason:
+            say(f"    + {_shortened(line.text)}")
+            continue
+        why = f'{line.label} ("{line.phrase}")' if line.phrase else line.label
+        say(f"    - [{why}] {_shortened(line.text)}")
+
+
+def _describe_outcome(step: StepTrace) -> str:
+    if step.reason:
+        return "dropped the page"
+    removed = sum(bool(line.reason) for line in step.lines)
+    if removed:
+        return "removed 1 line" if removed == 1 else f"removed {removed:,} lines"
+    return "cut repeated text" if step.repeats else "passed"
+
+
+def _describe_count(group: str, name: str) -> str:
+    """Return words such as "Sentences cut as repeats". A name such as a file's path stays as it is."""
+    if name.isidentifier():
+        return f"{name} {group}".replace("_", " ").capitalize()
+    return f"{group.replace('_', ' ').capitalize()} ({name})"
 
 
 def _shortened(text: str) -> str:

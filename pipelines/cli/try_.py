@@ -6,7 +6,7 @@ import sys
 from ..errors import UsageError
 from . import arguments
 from .terminal import print_json, say
-from .traces import describe_drop, print_steps
+from .traces import describe_drop, print_lines, print_steps
 
 SUMMARY = "show what each step does to one text"
 
@@ -30,18 +30,18 @@ def run(args: argparse.Namespace) -> int:
     print_steps(trial.steps)
     outcome = "kept" if trial.text is not None else describe_drop(trial.label, trial.detail)
     say(f"On its own, this page is {outcome}.")
-    if any(step.lines for step in trial.later_steps):
-        say("In a page that came so far, its lines would meet these steps too:")
-        print_steps(trial.later_steps)
+    for step in trial.later_steps:
+        if step.lines:
+            say(f"If the page had come as far as {step.step}, that step would treat its lines as follows:")
+            print_lines(step.lines)
     return 0
 
 
 def _read(name: str, limit: int) -> str:
     is_stdin = name == "-"
     try:
-        with open(
-            sys.stdin.fileno() if is_stdin else name, encoding="utf-8-sig", closefd=not is_stdin
-        ) as file:
+        source = sys.stdin.fileno() if is_stdin else name
+        with open(source, encoding="utf-8-sig", closefd=not is_stdin) as file:
             text = file.read(limit + 1)
     except (OSError, UnicodeDecodeError) as error:
         raise UsageError(f"Cannot read {name} as UTF-8 text: {error}") from None

@@ -44,7 +44,7 @@ def pending_folder(output: Folder, build_id: str) -> Folder:
 
 
 def refuse_replacing_inputs(output: Folder, inputs: Iterable[str]) -> None:
-    """A build that is stopped while its shards move in could never read such an input again."""
+    """Refuse an input that the build would replace, since a stopped build could not read it again."""
     root = f"{resolved(output.location)}/"
     for location in inputs:
         if not resolved(location).startswith(root):

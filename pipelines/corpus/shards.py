@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from ..storage import Folder
+from ..text.texts import arrow_numbers
 from .layout import shard_path
 from .manifest import Shard
 
@@ -29,8 +30,12 @@ ROW_GROUP_BYTES = 4 * 2**20
 
 
 class _HashingFile(io.RawIOBase):
+    """Passes bytes on to a file, and keeps their size and their SHA-256."""
+
     def __init__(self, file: BinaryIO) -> None:
-        self.file, self.sha256, self.size = file, hashlib.sha256(), 0
+        self.file = file
+        self.sha256 = hashlib.sha256()
+        self.size = 0
 
     def writable(self) -> bool:
         return True
@@ -42,8 +47,12 @@ class _HashingFile(io.RawIOBase):
 
 
 class ShardWriter:
+    """Collects rows until they fill a row group, and then writes that group."""
+
     def __init__(self, path: str, file: BinaryIO, schema: pa.Schema) -> None:
-        self.path, self.sink, self.rows = path, _HashingFile(file), 0
+        self.path = path
+        self.sink = _HashingFile(file)
+        self.rows = 0
         self.waiting: list[pa.RecordBatch] = []
         self.waiting_bytes = 0
         self.parquet = pq.ParquetWriter(
@@ -56,15 +65,14 @@ class ShardWriter:
         )
 
     def add(self, batch: pa.RecordBatch) -> None:
-        """A row group ends with the row that fills it, however the rows came in batches."""
+        """Add rows. A row group ends with the row that fills it, however the rows came in batches."""
         while batch.num_rows:
-            offsets = np.frombuffer(
-                batch["text"].buffers()[1], np.int32, batch.num_rows + 1, batch["text"].offset * 4
-            )
-            sizes = self.waiting_bytes + offsets[1:].astype(np.int64) - offsets[0]
-            taken = min(int(np.searchsorted(sizes, ROW_GROUP_BYTES)) + 1, batch.num_rows)
+            group_sizes = self.waiting_bytes + _running_bytes(batch["text"])
+            filling_row = int(np.searchsorted(group_sizes, ROW_GROUP_BYTES))
+            taken = min(filling_row + 1, batch.num_rows)
             self.waiting.append(batch.slice(0, taken))
-            self.waiting_bytes, batch = int(sizes[taken - 1]), batch.slice(taken)
+            self.waiting_bytes = int(group_sizes[taken - 1])
+            batch = batch.slice(taken)
             if self.waiting_bytes >= ROW_GROUP_BYTES:
                 self.flush()
 
@@ -73,12 +81,21 @@ class ShardWriter:
             group = pa.concat_batches(self.waiting)
             self.parquet.write_batch(group)
             self.rows += group.num_rows
-        self.waiting, self.waiting_bytes = [], 0
+        self.waiting = []
+        self.waiting_bytes = 0
 
     def record(self) -> Shard:
-        """Valid once the shard is closed."""
+        """Return the shard's entry for the manifest. The shard must be closed."""
         split = self.path.partition("/")[0]
         return Shard(self.path, split, self.rows, self.sink.size, self.sink.sha256.hexdigest())
+
+
+def _running_bytes(texts: pa.StringArray) -> NDArray[np.int64]:
+    """Return, for each string, the bytes of all the strings up to and including it."""
+    all_offsets = np.frombuffer(texts.buffers()[1], np.int32, count=texts.offset + len(texts) + 1)
+    offsets = all_offsets[texts.offset :].astype(np.int64)
+    sizes: NDArray[np.int64] = offsets[1:] - offsets[0]
+    return sizes
 
 
 @contextlib.contextmanager
@@ -112,20 +129,19 @@ class SplitWriter(contextlib.ExitStack):
             self._writer("").add(documents)
             return
         for language in np.unique(languages).tolist():
-            self._writer(language).add(take_rows(documents, np.flatnonzero(languages == language)))
+            rows = arrow_numbers(np.flatnonzero(languages == language), pa.int64())
+            self._writer(language).add(documents.take(rows))
 
     def records(self) -> list[Shard]:
-        return [dataclasses.replace(w.record(), language=code) for code, w in sorted(self.writers.items())]
+        """Return the shards' entries for the manifest, in the order of their languages."""
+        languages = sorted(self.writers)
+        return [dataclasses.replace(self.writers[code].record(), language=code) for code in languages]
 
     def _writer(self, language: str) -> ShardWriter:
         if language not in self.writers:
             path = shard_path(self.split, self.number, self.count, language)
             self.writers[language] = self.enter_context(write_shard(self.folder, path))
         return self.writers[language]
-
-
-def take_rows(batch: pa.RecordBatch, rows: NDArray[np.int64]) -> pa.RecordBatch:
-    return batch.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)]))
 
 
 def read_shard(folder: Folder, shard: Shard) -> Iterator[pa.RecordBatch]:
@@ -136,6 +152,6 @@ def read_shard(folder: Folder, shard: Shard) -> Iterator[pa.RecordBatch]:
 
 
 def write_extra(folder: Folder, path: str, content: bytes, rows: int = 0) -> Shard:
-    """A file of the corpus that holds no documents."""
+    """Write a file of the corpus that holds no documents, and return its entry for the manifest."""
     folder.write(path, content, durable=True)
     return Shard(path, path.rpartition("/")[0], rows, len(content), hashlib.sha256(content).hexdigest())
