@@ -1,4 +1,4 @@
-"""Compares the Gopher rules with datatrove's on your own WET files: their verdicts, and their rates.
+"""Compares the Gopher rules with datatrove's on your own WET files: what each drops, and how fast.
 
 A rate is MB of text per second of CPU time on one core, after imports and compilation.
 """
@@ -12,26 +12,29 @@ from typing import NamedTuple
 
 from warcio import ArchiveIterator
 
-from c4forge.pipelines import load_recipe
-from c4forge.pipelines.rules.flaws import Flaw
-from c4forge.pipelines.rules.gopher import judge_gopher
-from c4forge.pipelines.rules.lines import clean_pages
+from c4forge.pipelines import Page, load_recipe
+from c4forge.pipelines.steps.core.run import run_steps
+from c4forge.pipelines.steps.gopher.quality import GopherQuality, QualityRule
+from c4forge.pipelines.steps.gopher.repetition import GopherRepetition, RepetitionRule
+from c4forge.pipelines.steps.gopher.words import find_words
 from c4forge.pipelines.text.texts import Texts
 
-FILTERS = ("quality", "repetition")
+# Each step with its rules, in the order in which the peer runs its own.
+FILTERS = {"quality": (GopherQuality(), QualityRule), "repetition": (GopherRepetition(), RepetitionRule)}
 # Runs in datatrove's environment, which need not have c4forge.
 PEER = """
 import json, sys, time
 from datatrove.data import Document
 from datatrove.pipeline.filters import GopherQualityFilter, GopherRepetitionFilter
 
-documents, runs = [Document(text, "") for text in json.load(sys.stdin)], []
+documents = [Document(text, "") for text in json.load(sys.stdin)]
+runs = []
 for rules in GopherQualityFilter(), GopherRepetitionFilter():
     rules.filter(Document("This loads the tokenizer.", ""))
     started = time.process_time()
-    verdicts = [rules.filter(document) for document in documents]
+    results = [rules.filter(document) for document in documents]
     seconds = time.process_time() - started
-    runs.append([["" if verdict is True else verdict[1] for verdict in verdicts], seconds])
+    runs.append([["" if result is True else result[1] for result in results], seconds])
 json.dump(runs, sys.stdout)
 """
 
@@ -52,16 +55,22 @@ def read_texts(paths: list[str]) -> list[str]:
 
 
 def cleaned(pages: list[str]) -> list[str]:
-    return [text for text in clean_pages(Texts.of(pages), load_recipe("c4")).texts.strings() if text]
+    """Return what the line rules of C4 leave of the pages."""
+    recipe = load_recipe("c4", steps=["clean_lines"])
+    batch = recipe.batch_of_pages([Page("", text) for text in pages])
+    return run_steps(recipe.placed_steps, batch).text.strings()
 
 
 def run_ours(pages: list[str], name: str) -> Run:
-    texts, switches = Texts.of(pages), {each: each == name for each in FILTERS}
-    judge_gopher(Texts.of(["This compiles the kernel."]), **switches)
+    step, rules = FILTERS[name]
+    warm_up = Texts.of(["This compiles the kernels."])
+    step.broken_rules(warm_up, find_words(warm_up))
+
+    texts = Texts.of(pages)
     started = time.process_time()
-    flaws = judge_gopher(texts, **switches)
+    broken = step.broken_rules(texts, find_words(texts))
     seconds = time.process_time() - started
-    return Run([Flaw(flaw).name.lower() if flaw else "" for flaw in flaws], seconds)
+    return Run([rules(rule).name.lower() if rule else "" for rule in broken], seconds)
 
 
 def run_peer(pages: list[str], python: str) -> dict[str, Run]:
@@ -70,8 +79,11 @@ def run_peer(pages: list[str], python: str) -> dict[str, Run]:
 
 
 def disagreements(ours: Run, peer: Run) -> list[tuple[str, str]]:
-    """The two reasons for each page that only one side drops."""
-    return [pair for pair in zip(ours.reasons, peer.reasons, strict=True) if bool(pair[0]) != bool(pair[1])]
+    """Return the two reasons for each page that only one side drops."""
+    pairs = zip(ours.reasons, peer.reasons, strict=True)
+    return [
+        (our_reason, its_reason) for our_reason, its_reason in pairs if bool(our_reason) != bool(its_reason)
+    ]
 
 
 def report(title: str, pages: list[str], python: str) -> None:

@@ -1,4 +1,9 @@
-"""Gopher's quality rules."""
+"""Gopher's quality rules.
+
+The kernel takes one text at a time, already split into tokens. It tries the rules in order and stops at the
+first that the text breaks, so a count is taken only when a rule needs it. There are at most four counts: of
+the tokens, of the symbols, of the lines and of the stop words.
+"""
 
 import functools
 import string
@@ -8,22 +13,24 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from msgspec import Meta
 
+from ...errors import UsageError
 from ...text.chars import DOT, ELLIPSIS, code_at, code_before, is_ascii_letter, is_letter
 from ...text.fingerprints import listed, place_in
-from ...text.kernel import Bytes, Ints, helper, kernel
+from ...text.kernel import Bytes, Ints, helper, inlined, kernel
 from ...text.simd import find
 from ...text.texts import LF, Texts, among, char_set, ints
 from ...text.unicode import byte_at, char_at, count_chars, strip
 from ..core import Batch, Count, Number, PageStep, Reason, Share
-from .words import Words, find_words
+from .words import WordBounds, find_words
 
-_HASH, _ELLIPSIS_LEAD = ord("#"), "…".encode()[0]
+_HASH = ord("#")
+_FIRST_BYTE_OF_ELLIPSIS = "…".encode()[0]
 _BULLETS = char_set("•-")
 _CONTROLS = "".join(map(chr, [*range(0x20), *range(0x7F, 0xA0)]))
 _PUNCTUATION = char_set(
     string.punctuation + _CONTROLS + "–—…´’“”„«»►、。，．：；！？～％（）「」【】《》〈〉।؟۔"
 )
-# Each gets a bit of a signed 64-bit mask.
+# The kernel notes the stop words that it has seen in the bits of one signed 64-bit number.
 _StopWords = Annotated[
     tuple[Annotated[str, Meta(pattern=r"\A[^\s\ud800-\udfff]+\Z")], ...],
     Meta(min_length=1, max_length=62, description="a list of 1 to 62 single words"),
@@ -68,32 +75,35 @@ class _Limits(NamedTuple):
 class GopherQuality(PageStep):
     """Drop a page that breaks one of Gopher's quality rules (Rae et al., 2021). The rules are for English.
 
-    The first rule that a page breaks is the detail of its drop. As in datatrove, a punctuation mark counts
-    as a word in every share, but not in the number of words or their mean length.
+    The rules are tried in the order of the settings, and the first that a page breaks is recorded with
+    the drop. A page that is exactly at a threshold is kept.
+
+    As in datatrove, the text is split into tokens, which are words and punctuation marks. The number
+    of words and their mean length leave out the marks. The other rules count all tokens.
     """
 
     min_words: Count = 50
-    """A page with fewer words is dropped."""
+    """A page with fewer words is dropped (`too_few_words`)."""
     max_words: Count = 100_000
-    """A page with more words is dropped."""
+    """A page with more words is dropped (`too_many_words`)."""
     min_mean_word_chars: Number = 3.0
-    """The least mean length of a word."""
+    """A page is dropped if its words have fewer characters on average (`words_too_short`)."""
     max_mean_word_chars: Number = 10.0
-    """The greatest mean length of a word."""
+    """A page is dropped if its words have more characters on average (`words_too_long`)."""
     max_hashes_per_word: Number = 0.1
-    """The most `#` signs for each word."""
+    """A page with more `#` signs per token is dropped (`too_many_hashes`)."""
     max_ellipses_per_word: Number = 0.1
-    """The most ellipses for each word."""
+    """A page with more ellipses per token is dropped (`too_many_ellipses`). Both `...` and `…` count."""
     max_bullet_line_share: Share = 0.9
-    """The greatest share of lines that begin with `•` or `-`."""
+    """A page is dropped if a greater share of its lines begin with `•` or `-` (`too_many_bullet_lines`)."""
     max_ellipsis_line_share: Share = 0.3
-    """The greatest share of lines that end in an ellipsis."""
+    """A page is dropped if a greater share of its lines end in an ellipsis (`too_many_ellipsis_lines`)."""
     min_alphabetic_word_share: Share = 0.8
-    """The least share of words that hold a letter."""
+    """A page is dropped if a smaller share of its tokens contain a letter (`too_few_alphabetic_words`)."""
     min_stop_words: Count = 2
-    """A page must hold so many different stop words."""
+    """A page with fewer different words from `stop_words` is dropped (`too_few_stop_words`)."""
     stop_words: _StopWords = ("the", "be", "to", "of", "and", "that", "have", "with")
-    """The stop words. Their case must match."""
+    """The words that `min_stop_words` counts. Case matters, so `The` does not count as `the`."""
 
     reasons = (
         Reason("low_quality", "low quality (Gopher)", detail="First rule broken", counted_in="gopher"),
@@ -103,11 +113,19 @@ class GopherQuality(PageStep):
         broken = self.broken_rules(pages.text, pages.derived(find_words))
         return pages.drop(broken != QualityRule.NONE, "low_quality", detail=_RULE_NAMES[broken])
 
-    def broken_rules(self, texts: Texts, words: Words) -> Ints:
+    def broken_rules(self, texts: Texts, words: WordBounds) -> Ints:
         """Return the first `QualityRule` that each text breaks."""
         broken = ints(texts.size)
         _check_texts(texts, words, self._limits, broken)
         return broken
+
+    def check(self) -> None:
+        listed_words = len(set(self.stop_words))
+        if self.min_stop_words > listed_words:
+            raise UsageError(
+                f"gopher_quality would drop every page: min_stop_words asks for {self.min_stop_words} "
+                f"different stop words, and stop_words has {listed_words}. Lower it, or list more words."
+            )
 
     @functools.cached_property
     def _limits(self) -> _Limits:
@@ -116,98 +134,134 @@ class GopherQuality(PageStep):
         return _Limits(**limits)
 
 
+class _TokenCounts(NamedTuple):
+    # The tokens that are more than punctuation, and the characters in them.
+    words: int
+    word_chars: int
+    # The tokens that contain a letter.
+    alphabetic: int
+
+
+class _SymbolCounts(NamedTuple):
+    hashes: int
+    ellipses: int
+
+
+class _LineCounts(NamedTuple):
+    total: int
+    begin_with_bullet: int
+    end_in_ellipsis: int
+
+
 @kernel
-def _check_texts(texts: Texts, words: Words, limits: _Limits, broken: Ints) -> None:
+def _check_texts(texts: Texts, words: WordBounds, limits: _Limits, broken: Ints) -> None:
     for text in range(len(broken)):
-        starts = words.starts[words.firsts[text] : words.stops[text]]
-        ends = words.ends[words.firsts[text] : words.stops[text]]
-        broken[text] = _check_text(
-            texts.data, texts.starts[text], texts.ends[text], starts, ends, limits
-        ).value
+        token_starts = words.starts[words.firsts[text] : words.stops[text]]
+        token_ends = words.ends[words.firsts[text] : words.stops[text]]
+        rule = _check_text(texts.data, texts.starts[text], texts.ends[text], token_starts, token_ends, limits)
+        broken[text] = rule.value
 
 
 @helper
-def _check_text(data: Bytes, start: int, end: int, starts: Ints, ends: Ints, limits: _Limits) -> QualityRule:
-    """Try the rules in order. A share of nothing is NaN, which breaks none of them."""
-    tokens = len(starts)
-    words, chars, alphabetic = _measure_words(data, starts, ends)
-    if words < limits.min_words:
+def _check_text(
+    data: Bytes, start: int, end: int, token_starts: Ints, token_ends: Ints, limits: _Limits
+) -> QualityRule:
+    """Return the first rule that the text breaks. In a kernel 0 / 0 is NaN, which breaks no rule."""
+    tokens = len(token_starts)
+    counts = _count_tokens(data, token_starts, token_ends)
+    if counts.words < limits.min_words:
         return QualityRule.TOO_FEW_WORDS
-    if words > limits.max_words:
+    if counts.words > limits.max_words:
         return QualityRule.TOO_MANY_WORDS
-    if chars / words < limits.min_mean_word_chars:
+
+    mean_word_chars = counts.word_chars / counts.words
+    if mean_word_chars < limits.min_mean_word_chars:
         return QualityRule.WORDS_TOO_SHORT
-    if chars / words > limits.max_mean_word_chars:
+    if mean_word_chars > limits.max_mean_word_chars:
         return QualityRule.WORDS_TOO_LONG
-    hashes, ellipses = _count_symbols(data, start, end)
-    if hashes / tokens > limits.max_hashes_per_word:
+
+    symbols = _count_symbols(data, start, end)
+    if symbols.hashes / tokens > limits.max_hashes_per_word:
         return QualityRule.TOO_MANY_HASHES
-    if ellipses / tokens > limits.max_ellipses_per_word:
+    if symbols.ellipses / tokens > limits.max_ellipses_per_word:
         return QualityRule.TOO_MANY_ELLIPSES
-    lines, bullet_lines, ellipsis_lines = _count_lines(data, start, end)
-    if bullet_lines / lines > limits.max_bullet_line_share:
+
+    lines = _count_lines(data, start, end)
+    if lines.begin_with_bullet / lines.total > limits.max_bullet_line_share:
         return QualityRule.TOO_MANY_BULLET_LINES
-    if ellipsis_lines / lines > limits.max_ellipsis_line_share:
+    if lines.end_in_ellipsis / lines.total > limits.max_ellipsis_line_share:
         return QualityRule.TOO_MANY_ELLIPSIS_LINES
-    if alphabetic / tokens < limits.min_alphabetic_word_share:
+
+    if counts.alphabetic / tokens < limits.min_alphabetic_word_share:
         return QualityRule.TOO_FEW_ALPHABETIC_WORDS
-    if _count_stop_words(data, starts, ends, limits) < limits.min_stop_words:
+    if _count_stop_words(data, token_starts, token_ends, limits) < limits.min_stop_words:
         return QualityRule.TOO_FEW_STOP_WORDS
     return QualityRule.NONE
 
 
 @helper
-def _measure_words(data: Bytes, starts: Ints, ends: Ints) -> tuple[int, int, int]:
-    """How many are more than punctuation, the characters in those, and how many hold a letter."""
-    words = chars = alphabetic = 0
-    for word in range(len(starts)):
-        at, end = starts[word], ends[word]
-        is_word = has_letter = is_ascii_letter(byte_at(data, at))
+def _count_tokens(data: Bytes, starts: Ints, ends: Ints) -> _TokenCounts:
+    words = word_chars = alphabetic = 0
+    for token in range(len(starts)):
+        at = starts[token]
+        end = ends[token]
+        # The first byte settles both questions for most tokens.
+        has_letter = is_ascii_letter(byte_at(data, at))
+        is_word = has_letter
         while at < end and not has_letter:
             code, at = char_at(data, at)
-            is_word, has_letter = is_word or not among(code, _PUNCTUATION), is_letter(code)
+            has_letter = is_letter(code)
+            is_word = is_word or not among(code, _PUNCTUATION)
         if is_word:
-            words, chars = words + 1, chars + count_chars(data, starts[word], end)
+            words += 1
+            word_chars += count_chars(data, starts[token], end)
         alphabetic += has_letter
-    return words, chars, alphabetic
+    return _TokenCounts(words, word_chars, alphabetic)
 
 
 @helper
-def _count_symbols(data: Bytes, start: int, end: int) -> tuple[int, int]:
-    hashes = ellipses = dots = 0
+def _count_symbols(data: Bytes, start: int, end: int) -> _SymbolCounts:
+    hashes = ellipses = dots_in_a_row = 0
     for at in range(start, end):
         byte = byte_at(data, at)
         hashes += byte == _HASH
-        dots = dots + 1 if byte == DOT else 0
-        if dots == 3 or (byte == _ELLIPSIS_LEAD and code_at(data, at, end) == ELLIPSIS):
-            ellipses, dots = ellipses + 1, 0
-    return hashes, ellipses
+        dots_in_a_row = dots_in_a_row + 1 if byte == DOT else 0
+        if dots_in_a_row == 3 or (byte == _FIRST_BYTE_OF_ELLIPSIS and code_at(data, at, end) == ELLIPSIS):
+            ellipses += 1
+            dots_in_a_row = 0
+    return _SymbolCounts(hashes, ellipses)
 
 
 @helper
-def _count_lines(data: Bytes, at: int, end: int) -> tuple[int, int, int]:
-    """All lines, those that begin with a bullet, and those that end in an ellipsis."""
-    lines = bullets = ellipses = 0
+def _count_lines(data: Bytes, at: int, end: int) -> _LineCounts:
+    total = begin_with_bullet = end_in_ellipsis = 0
     while at < end:
         line_end = find(data, at, end, LF)
-        first, last = strip(data, at, line_end)
-        bullets += among(code_at(data, first, last), _BULLETS)
-        has_dots = last - first >= 3 and data[last - 3] == data[last - 2] == data[last - 1] == DOT
-        ellipses += has_dots or code_before(data, first, last) == ELLIPSIS
-        lines, at = lines + 1, line_end + 1
-    return lines, bullets, ellipses
+        stripped_start, stripped_end = strip(data, at, line_end)
+        total += 1
+        begin_with_bullet += among(code_at(data, stripped_start, stripped_end), _BULLETS)
+        end_in_ellipsis += _ends_in_ellipsis(data, stripped_start, stripped_end)
+        at = line_end + 1
+    return _LineCounts(total, begin_with_bullet, end_in_ellipsis)
+
+
+@inlined
+def _ends_in_ellipsis(data: Bytes, start: int, end: int) -> bool:
+    if end - start >= 3 and data[end - 3] == data[end - 2] == data[end - 1] == DOT:
+        return True
+    return code_before(data, start, end) == ELLIPSIS
 
 
 @helper
 def _count_stop_words(data: Bytes, starts: Ints, ends: Ints, limits: _Limits) -> int:
     """Count the different stop words, up to the number that is needed."""
     count = 0
-    seen = 0
-    for word in range(len(starts)):
+    seen_bits = 0
+    for token in range(len(starts)):
         if count >= limits.min_stop_words:
             break
-        which = place_in(limits.stop_words, data, starts[word], ends[word])
-        if which and not seen >> which & 1:
-            seen |= 1 << which
+        place = place_in(limits.stop_words, data, starts[token], ends[token])
+        if place and not seen_bits & (1 << place):
+            seen_bits |= 1 << place
             count += 1
     return count
