@@ -73,7 +73,7 @@ def commands_page() -> Iterator[str]:
     """Yield the paragraphs and tables of the page on commands."""
     yield GENERATED
     yield "# Commands"
-    yield "`c4forge` builds and audits corpora. `c4forge-t5` trains models on them. Each command takes `--help`."
+    yield "`c4forge` builds corpora, and `c4forge-t5` trains models on them. Each command takes `--help`."
     for program in (make_parser(), make_trainer_parser()):
         # argparse has no public way to list a parser's commands or arguments.
         (commands,) = (

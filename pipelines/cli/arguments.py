@@ -45,7 +45,7 @@ def add_recipe_changes(parser: argparse.ArgumentParser) -> None:
 
 
 def recipe_of(args: argparse.Namespace) -> Recipe:
-    from ..recipes.loading import load_recipe
+    from ..recipes.loading import load_changed_recipe
     from ..recipes.typed_values import parse_settings
 
     changes = parse_settings(args.set)
@@ -53,7 +53,7 @@ def recipe_of(args: argparse.Namespace) -> Recipe:
         changes["steps"] = args.steps
     if getattr(args, "text_field", None):
         changes["text_field"] = args.text_field
-    return load_recipe(args.recipe or "c4", **changes)
+    return load_changed_recipe(args.recipe or "c4", changes)
 
 
 def add_job(parser: argparse.ArgumentParser) -> None:

@@ -1,6 +1,7 @@
 """Loads a recipe by its name or from a file."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from ..corpus.format1.recipe import ORDER_SETTING, migrate_recipe
@@ -19,6 +20,11 @@ def load_recipe(recipe: RecipeLike = "c4", **changes: object) -> Recipe:
 
     For example: `load_recipe("c4", gopher_quality=True, min_sentences=4)`.
     """
+    return load_changed_recipe(recipe, changes)
+
+
+def load_changed_recipe(recipe: RecipeLike, changes: Mapping[str, object]) -> Recipe:
+    """Do the same for keys that users typed, which may be any text, `recipe` too."""
     path = None
     if isinstance(recipe, str) and recipe.lower() in named_recipe_files():
         recipe = _read_recipe(named_recipe_files()[recipe.lower()])

@@ -41,7 +41,7 @@ def special_records(seed):
         "copy": article("copy"),
         "near-copy": f"{article('near')}\nThis is version {seed} of the page.",
         "german": "\n".join([GERMAN] * 4),
-        "half-german": f"{article('half')}\n{GERMAN} Das ist Seite {seed}. Sie ist kurz. Mehr steht hier nicht.",
+        "half-german": f"{article('half')}\n{GERMAN} Das ist Seite {seed}. Mehr steht hier nicht.",
         "untidy": f"  {prose(rng)}  \r\n\r\n{article(seed)}\n",
         "blank": " \n ",
         "contact": f"{article(f'mail {seed}')}\nWrite to jo{seed}@mail.org or go to 8.8.4.{seed} for more.",

@@ -1,0 +1,95 @@
+"""What the framework does for a step, and what it demands of one."""
+
+import pytest
+from one_step import Dropped, apply_step
+
+from c4forge.pipelines import Page, Recipe
+from c4forge.pipelines.steps.core import CorpusStep, Keys, PageStep, Reason
+from c4forge.pipelines.steps.core.run import run_steps
+from c4forge.pipelines.steps.descriptions import describe_step
+from c4forge.pipelines.steps.registry import REGISTRY
+
+
+@pytest.mark.parametrize("name", REGISTRY)
+def test_each_step_and_each_of_its_settings_is_described(name):
+    description = describe_step(REGISTRY[name].load())
+    assert description.summary
+    assert [setting.name for setting in description.settings if not setting.about] == []
+
+
+class ForgetsItsResult(PageStep):
+    reasons = (Reason("any", "any"),)
+
+    def apply(self, pages):
+        pages.drop([True], "any")
+        return pages
+
+
+class HidesItsRewrite(PageStep):
+    def apply(self, pages):
+        return pages.with_text(["new"])
+
+
+class HidesItsReason(PageStep):
+    def apply(self, pages):
+        return pages.drop([True], "secret")
+
+
+class Miscounts(PageStep):
+    def apply(self, pages):
+        return pages.drop([True, False], "any")
+
+
+@pytest.mark.parametrize(
+    ("step", "cause"),
+    [
+        (ForgetsItsResult, "must return the batch that its last call of `drop` gave"),
+        (HidesItsRewrite, "must set `rewrites_text = True`"),
+        (HidesItsReason, "must list 'secret' in `reasons`"),
+        (Miscounts, "has 1 pages, and the step gave 2 values"),
+    ],
+)
+def test_a_step_that_breaks_its_declarations_is_stopped(step, cause):
+    with pytest.raises((TypeError, ValueError), match=cause):
+        apply_step(step(), ["old"])
+
+
+class CountsItsPages(PageStep):
+    def apply(self, pages):
+        pages.count("seen", "pages", [1] * len(pages))
+        return pages
+
+
+class ShoutsAtFirstPage(PageStep):
+    rewrites_text = True
+
+    def apply(self, pages):
+        first, *others = pages.text.strings()
+        return pages.with_text([first.upper(), *others], changed=pages.numbers == 0)
+
+
+def test_a_repeated_filter_sees_only_the_pages_that_have_changed():
+    recipe = Recipe(steps=(CountsItsPages(), ShoutsAtFirstPage(), CountsItsPages()))
+    batch = recipe.batch_of_pages([Page("u:1", "one"), Page("u:2", "two")])
+    assert run_steps(recipe.placed_steps, batch).text.strings() == ["ONE", "two"]
+    assert batch.log.counts.rows()["page"].tolist() == [0, 1, 0]
+
+
+class LowestOfEachLetter(CorpusStep):
+    """Pages are a letter and a rank, such as `a -3`. The letter `x` has no key."""
+
+    reasons = (Reason("copy", "copy"),)
+
+    def keys(self, pages):
+        letters, ranks = zip(*map(str.split, pages.text.strings()), strict=True)
+        values = [None if letter == "x" else letter for letter in letters]
+        return Keys.one_for_each_page(values, ranks=list(map(int, ranks)))
+
+    def apply(self, pages, duplicates):
+        return pages.drop_duplicates(duplicates, "copy")
+
+
+def test_the_first_page_of_the_lowest_rank_is_the_original():
+    outcomes = apply_step(LowestOfEachLetter(), ["x 0", "a 2", "a -3", "a 0", "b 1", "b 1", "x 0"])
+    copy = Dropped("copy")
+    assert outcomes == ["x 0", copy, "a -3", copy, "b 1", copy, "x 0"]
