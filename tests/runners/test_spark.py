@@ -51,7 +51,7 @@ def python_workers():
 
 
 def scans(out):
-    return {path.name: path.stat().st_mtime_ns for path in out.glob(".c4forge-work/*/scans/*.json")}
+    return {path.name: path.stat().st_mtime_ns for path in out.glob(".c4forge-work/*/passes/*.json")}
 
 
 @contextlib.contextmanager
