@@ -1,4 +1,4 @@
-"""How the first pass tells whoever is watching how far it has come. Nothing in the corpus depends on it."""
+"""Reports how far a build has come, for the progress bar. Nothing in the corpus depends on it."""
 
 import enum
 from collections.abc import Callable
@@ -21,9 +21,10 @@ class Stage(enum.StrEnum):
 class Advance(NamedTuple):
     """Bytes of input dealt with since the last report."""
 
+    # As they are stored, and after decompression.
     read: int = 0
     inflated: int = 0
-    # In files that an earlier run had read.
+    # The stored bytes of files that an earlier run had read.
     skipped: int = 0
 
 
@@ -45,6 +46,7 @@ class FileMeter:
         self.inflated = 0
 
     def reach(self, offset: int) -> None:
+        """Report the bytes between the previous offset and this one."""
         offset = max(offset, self.offset)
         inflated = self.inflated_so_far()
         report(read=offset - self.offset, inflated=inflated - self.inflated)

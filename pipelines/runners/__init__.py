@@ -1,1 +1,1 @@
-"""Where the graph runs. No text logic lives here."""
+"""Runs the graph on this machine, on Spark or on Dataflow, and projects what that will cost."""

@@ -10,8 +10,10 @@ from ..inputs.summary import refuse_damage
 from ..recipes.loading import RecipeLike, load_recipe
 from ..storage import PathLike
 from .display import Display
-from .local import count_cores, run_locally
-from .spark import Spark, run_on_spark
+from .local.run import run_locally
+from .spark import Spark
+from .spark.run import run_on_spark
+from .tuning import count_cores
 
 
 def build_corpus(
@@ -32,7 +34,7 @@ def build_corpus(
     allow_damaged: bool = False,
     progress: bool = False,
 ) -> Manifest:
-    """Builds a corpus, or resumes one, on this machine or on Spark, and returns its manifest.
+    """Build a corpus, or resume one, on this machine or on Spark, and return its manifest.
 
     Raises `UsageError` for an argument or input that cannot be used, and `BuildError` if the build
     cannot go on. Damaged input raises `DamageError` once the corpus is written, unless it is allowed.

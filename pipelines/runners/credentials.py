@@ -13,6 +13,7 @@ _SECRET = re.compile(
 
 
 def refuse_credentials(option_names: Iterable[str]) -> None:
+    """Raise a `UsageError` if the name of an option suggests that its value is a secret."""
     for name in option_names:
         if _SECRET.search(name) and not _POINTER.search(name):
             raise UsageError(

@@ -1,9 +1,11 @@
 """The progress bar. In a log, where a bar would be noise, it is one line every half minute."""
 
+import io
 import sys
 import threading
 import time
 from collections import Counter
+from typing import NamedTuple
 
 from tqdm import tqdm
 
@@ -11,82 +13,146 @@ from ..build.job import Job
 from ..build.tasks import FileTask, Task
 from ..progress import Advance, Stage
 
-# Roughly how a build's time divides among the stages.
-_WEIGHTS = {Stage.READ: 0.75, Stage.PASS: 0.08, Stage.WRITE: 0.17}
-_TITLES = {Stage.READ: "Reading", Stage.PASS: "Deduplicating", Stage.WRITE: "Writing"}
+_FORMAT = "{desc:<13} {percentage:3.0f}% |{bar}| {remaining} left{postfix}"
+# The bar counts in these steps, since the stages measure their work in different units.
+_STEPS = 100_000
+_SECONDS_BETWEEN_LOG_LINES = 30
+
+
+class _Part(NamedTuple):
+    """The part of the bar that one stage fills."""
+
+    title: str
+    # Roughly the stage's share of a build's time.
+    weight: float
+    # Its amount of work: bytes of input for reading, and otherwise files or shards.
+    total: int
+
+
+class _Bar(tqdm):  # type: ignore[type-arg]
+    # tqdm's monitor thread is only needed by bars that skip updates.
+    monitor_interval = 0
+
+
+# tqdm's own lock is shared between processes, and creating it would start one more process.
+_Bar.set_lock(threading.RLock())
+
+
+class _LogLines(io.TextIOBase):
+    """Prints each state of a bar on a line of its own."""
+
+    def write(self, text: str) -> int:
+        if line := text.strip():
+            print(line, file=sys.stderr, flush=True)
+        return len(text)
 
 
 class Display:
-    def __init__(self, visible: bool) -> None:
-        self.visible, self.on_terminal = visible, sys.stderr.isatty()
-        self.lock = threading.Lock()
-        self.totals: dict[Stage, int] = {}
-        self.done: Counter[Stage] = Counter()
-        self.inflated = self.skipped = 0
-        self.started = self.drawn = self.scanned = time.monotonic()
-        self.width, self.titles = 0, _TITLES
-        self.told: set[str] = set()
+    """One bar for a whole build, with its rate and the time left. Any thread may report to it."""
+
+    def __init__(self, is_visible: bool) -> None:
+        self.is_visible = is_visible
+        self._lock = threading.Lock()
+        self._bar: _Bar | None = None
+        self._parts: dict[Stage, _Part] = {}
+        self._done: Counter[Stage] = Counter()
+        self._skipped_bytes = 0
+        self._inflated_bytes = 0
+        self._started = time.monotonic()
+        self._told: set[str] = set()
 
     def start(self, job: Job, tasks: list[Task], message: str) -> None:
+        """Begin the bar of a build. A terminal shows the message until there is progress to show."""
         files = [task for task in tasks if isinstance(task, FileTask)]
-        self.totals = {Stage.READ: sum(task.source.weight for task in files)}
-        if middle_passes := len(job.passes) - 2:
-            self.totals[Stage.PASS] = middle_passes * len(files)
-        self.totals[Stage.WRITE] = files[0].layout.shards
-        if self.on_terminal:
-            self._draw(message)
+        parts = {Stage.READ: _Part("Reading", weight=0.75, total=sum(task.source.weight for task in files))}
+        if middle_passes := job.passes[1:-1]:
+            parts[Stage.PASS] = _Part("Deduplicating", weight=0.08, total=len(middle_passes) * len(files))
+        parts[Stage.WRITE] = _Part("Writing", weight=0.17, total=files[0].layout.shards)
+        self._start(parts, message)
 
-    def start_copying(self, size: int) -> None:
-        self.totals, self.titles = {Stage.READ: size}, {Stage.READ: "Copying"}
+    def start_copying(self, total_bytes: int) -> None:
+        self._start({Stage.READ: _Part("Copying", weight=1, total=total_bytes)}, "Copying")
 
-    def tell(self, news: str) -> None:
-        """Prints a line that stays, once."""
-        with self.lock:
-            if self.visible and news not in self.told:
-                self.told.add(news)
-                if self.width:
-                    self._draw("")
-                print(news, file=sys.stderr)
+    def _start(self, parts: dict[Stage, _Part], message: str) -> None:
+        with self._lock:
+            self._parts = parts
+            self._started = time.monotonic()
+            if self.is_visible:
+                self._bar = _open_bar(message)
+
+    def tell(self, message: str) -> None:
+        """Print a line above the bar, unless it has been printed before."""
+        with self._lock:
+            if self.is_visible and message not in self._told:
+                self._told.add(message)
+                _Bar.write(message, file=sys.stderr)
 
     def advance(self, advance: Advance) -> None:
-        with self.lock:
-            self.done[Stage.READ] += advance.read + advance.skipped
-            self.inflated += advance.inflated
-            self.skipped += advance.skipped
-            self.scanned = time.monotonic()
-            self._refresh()
+        """Count bytes of the input."""
+        with self._lock:
+            self._done[Stage.READ] += advance.read + advance.skipped
+            self._skipped_bytes += advance.skipped
+            self._inflated_bytes += advance.inflated
+            if self._bar is not None:
+                seconds = max(time.monotonic() - self._started, 1e-3)
+                rate = self._inflated_bytes / 1e6 / seconds
+                self._bar.set_postfix_str(f"{rate:,.0f} MB/s", refresh=False)
+                self._move(self._bar)
 
     def finish(self, stage: Stage) -> None:
-        if stage != Stage.READ:
-            with self.lock:
-                self.done[stage] += 1
-                self._refresh()
+        """Count one finished file or shard. Reading is counted in bytes, by `advance`."""
+        if stage == Stage.READ:
+            return
+        with self._lock:
+            self._done[stage] += 1
+            if self._bar is not None and stage in self._parts:
+                self._move(self._bar)
 
     def close(self) -> None:
-        with self.lock:
-            if self.width:
-                self._draw("")
-            self.visible = False
+        with self._lock:
+            if self._bar is not None:
+                self._bar.close()
+            self._bar = None
+            self.is_visible = False
 
-    def _refresh(self) -> None:
-        now = time.monotonic()
-        if not self.totals or now - self.drawn < (0.1 if self.on_terminal else 30):
-            return
-        self.drawn = now
-        shares = {stage: min(1, self.done[stage] / max(total, 1)) for stage, total in self.totals.items()}
-        whole = sum(_WEIGHTS[stage] for stage in shares)
-        share = sum(_WEIGHTS[stage] * part for stage, part in shares.items()) / whole
-        earned = share - _WEIGHTS[Stage.READ] / whole * self.skipped / max(self.totals[Stage.READ], 1)
-        left = tqdm.format_interval((now - self.started) * (1 - share) / earned) if earned > 1e-9 else "?"
-        title = self.titles[next((stage for stage, part in shares.items() if part < 1), list(shares)[-1])]
-        rate = self.inflated / 1e6 / max(self.scanned - self.started, 1e-3)
-        layout = f"{title:<13} {{percentage:3.0f}}% |{{bar}}| {rate:,.0f} MB/s, {left} left"
-        self._draw(
-            tqdm.format_meter(min(share, 1), 1, 0, ncols=72, bar_format=layout, ascii=not self.on_terminal)
-        )
+    def _move(self, bar: _Bar) -> None:
+        bar.bar_format = _FORMAT
+        bar.set_description_str(self._title(), refresh=False)
+        # What an earlier run had read took no time now, so the estimate of the time left leaves it out.
+        bar.initial = self._position(Counter({Stage.READ: self._skipped_bytes}))
+        bar.update(self._position(self._done) - bar.n)
 
-    def _draw(self, line: str) -> None:
-        if self.visible:
-            sys.stderr.write(f"\r{line:<{self.width}}\r" if self.on_terminal else f"{line}\n")
-            sys.stderr.flush()
-            self.width = len(line) if self.on_terminal else 0
+    def _position(self, done: Counter[Stage]) -> int:
+        """Return the number of the bar's steps that this much work stands for."""
+        filled = 0.0
+        for stage, part in self._parts.items():
+            filled += part.weight * min(1, done[stage] / max(part.total, 1))
+        return round(_STEPS * filled / sum(part.weight for part in self._parts.values()))
+
+    def _title(self) -> str:
+        """Return the title of the first unfinished stage, or else that of the last one."""
+        for stage, part in self._parts.items():
+            if self._done[stage] < part.total:
+                break
+        return part.title
+
+
+def _open_bar(message: str) -> _Bar:
+    is_terminal = sys.stderr.isatty()
+    return _Bar(
+        desc=message,
+        bar_format="{desc}",
+        total=_STEPS,
+        file=sys.stderr if is_terminal else _LogLines(),
+        ascii=None if is_terminal else True,
+        delay=0 if is_terminal else _SECONDS_BETWEEN_LOG_LINES,
+        mininterval=0.1 if is_terminal else _SECONDS_BETWEEN_LOG_LINES,
+        miniters=0,
+        # The stages differ in speed, so the average since the start predicts better than the recent rate.
+        smoothing=0,
+        leave=False,
+        position=0,
+        ncols=72,
+        # Some terminals report a height of zero, and tqdm would then draw nothing.
+        nrows=24,
+    )

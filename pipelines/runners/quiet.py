@@ -6,12 +6,14 @@ import logging
 import sys
 from collections.abc import Iterator
 
-_LEFT_OUT: list[str] = []
+# Beam imports these if they are installed, and does without them otherwise.
+_CONNECTORS = ("pandas", "pymongo", "boto3", "apitools", "google.cloud", "google.auth", "google.api_core")
+_hidden_from_beam: set[str] = set()
 
 
 @contextlib.contextmanager
 def quiet_beam() -> Iterator[None]:
-    """Loads Beam. Its log then goes nowhere, unless the caller has set up logging."""
+    """Import Beam. Its log then goes nowhere, unless the caller has set up logging."""
     silence = logging.NullHandler()
     logging.root.addHandler(silence)
     try:
@@ -22,14 +24,16 @@ def quiet_beam() -> Iterator[None]:
 
 
 def do_without_beams_connectors() -> None:
-    """Halves the time that Beam takes to load. Only for a process of our own: they stay missing."""
-    _LEFT_OUT.extend(
-        ("pandas", "pymongo", "boto3", "apitools", "google.cloud", "google.auth", "google.api_core")
-    )
+    """Halve the time that Beam takes to load.
+
+    Beam's connectors then stay missing, so call this only in a process that runs no pipeline of the user's.
+    """
+    _hidden_from_beam.update(_CONNECTORS)
 
 
 def _import_beam() -> None:
-    hidden = [name for name in _LEFT_OUT if name not in sys.modules]
+    hidden = _hidden_from_beam - sys.modules.keys()
+    # Importing a module fails at once if its entry is None.
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     # Importing Beam makes many objects and no garbage.
     was_collecting = gc.isenabled()

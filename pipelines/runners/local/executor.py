@@ -16,18 +16,20 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.transforms.window import GlobalWindows
 from apache_beam.utils.windowed_value import WindowedValue
 
-from ..beam.executor import Executor, Work
-from ..beam.graph import BuildFromTasks
-from ..build.job import Job
-from ..build.launch import first_packets
-from ..build.packets import Packet, TaskPacket
-from ..build.tasks import Task
-from .display import Display
+from ...beam.executor import Executor, Work
+from ...beam.graph import BuildFromTasks
+from ...build.job import Job
+from ...build.launch import first_packets
+from ...build.packets import Packet, TaskPacket
+from ...build.tasks import Task
+from ..display import Display
 from .pool import Pool
 
 
 @dataclasses.dataclass
 class _Run:
+    """The state of one build, which its DoFns share."""
+
     pool: Pool
     display: Display
     first_packets: list[TaskPacket]
@@ -53,6 +55,8 @@ class _PoolExecutor(Executor):
 
 
 class _SwapForId(beam.DoFn):
+    """Keeps a packet in this process, and gives the shuffle its id."""
+
     def __init__(self, run_id: int) -> None:
         self.run_id = run_id
 
@@ -80,13 +84,14 @@ class _RunInPool(beam.DoFn):
         packets = [self.run.waiting.pop(packet_id) for packet_id in packet_ids]
         self.run.pool.submit(self.work.function, packets).add_done_callback(self.finished.put)
         self.in_flight += 1
-        yield from self._collect(leave=2 * self.run.pool.size)
+        yield from self._collect(max_in_flight=2 * self.run.pool.size)
 
     def finish_bundle(self) -> Iterator[WindowedValue]:
-        yield from self._collect(leave=0)
+        yield from self._collect(max_in_flight=0)
 
-    def _collect(self, leave: int) -> Iterator[WindowedValue]:
-        while self.in_flight > leave:
+    def _collect(self, max_in_flight: int) -> Iterator[WindowedValue]:
+        """Wait for calls, and yield their packets, until no more than so many are running."""
+        while self.in_flight > max_in_flight:
             packets = self.finished.get().result()
             self.in_flight -= 1
             self.run.display.finish(self.work.stage)

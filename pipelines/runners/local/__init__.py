@@ -1,0 +1,1 @@
+"""Builds on this machine: Beam runs the graph in memory, and a pool of processes does the work."""
