@@ -8,7 +8,7 @@ import signal
 import subprocess
 import time
 
-from c4forge.pipelines.runners.spark_setup import find_spark, spark_environment
+from c4forge.pipelines.runners.spark.installation import find_spark, spark_environment
 
 # Executors start small and compile little, since they share two cores with everything else.
 SMALL = {

@@ -51,7 +51,7 @@ def mirror_crawl(
 
         display.start_copying(sum(one.weight for one in sources))
         copy = functools.partial(_copy_if_absent, target=target, display=display)
-        with ThreadPool(WEB_LANES) as threads:
+        with ThreadPool(WEB_CONNECTIONS) as threads:
             copied = sum(threads.imap_unordered(copy, sources))
         _write_lists(target, paths)
     return Mirrored(copied=copied, kept=len(paths) - copied)

@@ -10,7 +10,7 @@ import pytest
 from crawls import COMMAND, files_in, shard_bytes
 
 from c4forge.pipelines import build_corpus, package
-from c4forge.pipelines.runners import spark_setup
+from c4forge.pipelines.runners.spark import installation
 
 KERNEL = """
 from c4forge.pipelines.text.kernel import kernel
@@ -101,7 +101,7 @@ def test_staged_files_with_a_flipped_byte_are_made_again(sample, tmp_path):
 
 
 def test_damaged_jars_are_fetched_again(tmp_path, monkeypatch):
-    runner = f"{spark_setup.RUNNER}-{spark_setup.RUNNER_VERSION}"
+    runner = f"{installation.RUNNER}-{installation.RUNNER_VERSION}"
 
     def fetch(folder, _home):
         folder.mkdir()
@@ -109,8 +109,8 @@ def test_damaged_jars_are_fetched_again(tmp_path, monkeypatch):
             jar.writestr("Runner.class", "code")
 
     monkeypatch.setenv("C4FORGE_CACHE", str(tmp_path))
-    monkeypatch.setattr(spark_setup, "_fetch_jars", fetch)
-    (jar,) = spark_setup.find_jars(None, tmp_path, print)
+    monkeypatch.setattr(installation, "_fetch_jars", fetch)
+    (jar,) = installation.find_jars(None, tmp_path, print)
     jar.write_bytes(jar.read_bytes().replace(b"code", b"cold"))
-    (jar,) = spark_setup.find_jars(None, tmp_path, print)
+    (jar,) = installation.find_jars(None, tmp_path, print)
     assert zipfile.ZipFile(jar).read("Runner.class") == b"code"

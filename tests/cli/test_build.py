@@ -16,7 +16,7 @@ from crawls import COMMAND, documents, members, prose, random_records, record, s
 
 from c4forge.pipelines import DamageError, Manifest, build_corpus, load_recipe
 from c4forge.pipelines.recipe import RECIPES
-from c4forge.pipelines.runners import memory
+from c4forge.pipelines.runners.local import memory
 
 TEXT = prose(random.Random(5), 9)
 

@@ -16,7 +16,7 @@ from spark_cluster import SMALL, log_events, shuffled_bytes, standalone_cluster,
 
 from c4forge.pipelines import Manifest, Spark, UsageError, build_corpus
 
-WORKER_MODULE = "c4forge.pipelines.runners.spark_worker"
+WORKER_MODULE = "c4forge.pipelines.runners.spark.worker"
 HAS_JAVA = bool(shutil.which("java") or os.environ.get("JAVA_HOME"))
 needs_java = pytest.mark.skipif(
     not HAS_JAVA and not os.environ.get("CI"), reason="Spark needs Java, and there is none"

@@ -7,7 +7,7 @@ import pytest
 from c4forge.pipelines import build_corpus, load_recipe, plan_build
 from c4forge.pipelines.build.in_process import trial_build
 from c4forge.pipelines.inputs.inputs import Inputs
-from c4forge.pipelines.runners import plan
+from c4forge.pipelines.runners.plan import counts, workload
 
 
 def test_the_plan_counts_the_requests_that_a_build_makes(s3_server, bucket, sample):
@@ -21,14 +21,14 @@ def test_the_plan_counts_the_requests_that_a_build_makes(s3_server, bucket, samp
         methods = [method for method, _ in s3_server.requests]
         writes = sum(method in ("PUT", "POST") for method in methods[:published])
         counted.append((writes, published - writes, methods[published:].count("DELETE")))
-    requests = plan.count_requests(10, load_recipe())
-    expected = [requests.writes, requests.reads, plan.count_staged_objects(10, load_recipe())]
+    requests = counts.count_requests(10, load_recipe())
+    expected = [requests.writes, requests.reads, counts.count_staged_objects(10, load_recipe())]
     assert [more - fewer for fewer, more in zip(*counted, strict=True)] == pytest.approx(expected, 0.1)
 
 
 @pytest.mark.parametrize("recipe", ["c4", "tfds-en"])
 def test_a_plan_is_within_a_fifth_of_the_real_run(grown, tmp_path, monkeypatch, recipe):
-    monkeypatch.setattr(plan, "SAMPLED_BYTES", 0)
+    monkeypatch.setattr(workload, "SAMPLED_BYTES", 0)
     foreseen = plan_build(grown, recipe)
     real = trial_build(Inputs.of(grown).find_sources(), load_recipe(recipe))
     assert (foreseen.sampled_files, foreseen.files) == (3, 8)

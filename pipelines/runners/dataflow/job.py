@@ -108,5 +108,3 @@ class DataflowJob:
 def one_line(problem: object) -> str:
     """Return the start of an error or a message, on one line."""
     return " ".join(str(problem).split())[:600]
-
-

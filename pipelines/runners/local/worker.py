@@ -14,7 +14,7 @@ from ...errors import BuildError
 
 
 def serve(requests_descriptor: int, answers_descriptor: int) -> None:
-    """Receive the job, and then answer each call with its result or its error. Progress is sent in between."""
+    """Receive the job, and then answer each call with its progress and its result or error."""
     requests = Connection(requests_descriptor, writable=False)
     answers = Connection(answers_descriptor, readable=False)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
