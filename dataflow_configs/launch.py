@@ -4,14 +4,23 @@ import argparse
 import subprocess
 import sys
 
-parser = argparse.ArgumentParser(allow_abbrev=False)
-for name in ("inputs", "settings", "base_url", "max_files"):
-    parser.add_argument(f"--{name}", default="")
-args, others = parser.parse_known_args()
 
-flags = [f"--set={setting}" for setting in args.settings.split(";") if setting]
-flags += [
-    f"--{name.replace('_', '-')}={vars(args)[name]}" for name in ("base_url", "max_files") if vars(args)[name]
-]
-build = [sys.executable, "-m", "c4forge.pipelines", "build", *args.inputs.split()]
-sys.exit(subprocess.call([*build, *flags, *others, "--runner=dataflow", "--no-wait"]))
+def main() -> int:
+    # Only these parameters are spelled differently on the command line. All others pass through.
+    parser = argparse.ArgumentParser(allow_abbrev=False)
+    for name in ("inputs", "settings", "base_url", "max_files"):
+        parser.add_argument(f"--{name}", default="")
+    args, other_flags = parser.parse_known_args()
+
+    command = [sys.executable, "-m", "c4forge.pipelines", "build", *args.inputs.split()]
+    command += [f"--set={setting}" for setting in args.settings.split(";") if setting]
+    if args.base_url:
+        command.append(f"--base-url={args.base_url}")
+    if args.max_files:
+        command.append(f"--max-files={args.max_files}")
+    # The service passes --runner=DataflowRunner, so ours must come after it.
+    return subprocess.call([*command, *other_flags, "--runner=dataflow", "--no-wait"])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

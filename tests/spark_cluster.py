@@ -24,32 +24,33 @@ SMALL = {
 
 @contextlib.contextmanager
 def standalone_cluster(folder):
-    """Yields the master's URL."""
-    home, daemons = find_spark(), []
+    """Yield the master's URL. The daemons keep their logs in the folder."""
+    home = find_spark()
     # The master's REST server would open a fixed port.
     java_options = "-XX:TieredStopAtLevel=1 -Dspark.master.rest.enabled=false"
     env = spark_environment(home, local=True) | {"SPARK_DAEMON_JAVA_OPTS": java_options}
+    daemons = []
 
-    def start(name, kind, *arguments):
-        command = [home / "bin/spark-class", f"org.apache.spark.deploy.{kind}", "--host", "127.0.0.1"]
+    def start(name, java_class, *arguments):
+        command = [home / "bin/spark-class", f"org.apache.spark.deploy.{java_class}"]
+        command += ["--host", "127.0.0.1", "--port", "0", "--webui-port", "0", *arguments]
         with open(folder / f"{name}.log", "w") as log:
-            command += ["--port", "0", "--webui-port", "0", *arguments]
             daemons.append(subprocess.Popen(command, env=env, stdout=log, stderr=log, process_group=0))
 
     def wait_for(pattern, times):
+        """Return the first match in the master's log, once there are so many."""
         while len(found := re.findall(pattern, (folder / "master.log").read_text())) < times:
-            assert all(daemon.poll() is None for daemon in daemons), [
-                log.read_text() for log in folder.glob("*.log")
-            ]
+            if any(daemon.poll() is not None for daemon in daemons):
+                raise RuntimeError("\n".join(log.read_text() for log in folder.glob("*.log")))
             time.sleep(0.1)
         return found[0]
 
     try:
         start("master", "master.Master")
-        url = wait_for(r"Starting Spark master at (\S+)", 1)
+        url = wait_for(r"Starting Spark master at (\S+)", times=1)
         for name in ("one", "two"):
             start(name, "worker.Worker", "--cores", "1", "--memory", "2g", "--work-dir", folder / name, url)
-        wait_for("Registering worker", 2)
+        wait_for("Registering worker", times=2)
         yield url
     finally:
         for daemon in daemons:
@@ -58,7 +59,7 @@ def standalone_cluster(folder):
 
 
 def log_events(folder):
-    """Spark's settings for an event log that is one plain file."""
+    """Return Spark's settings for an event log that is one plain file."""
     return {
         "spark.eventLog.enabled": "true",
         "spark.eventLog.dir": str(folder),
@@ -68,17 +69,13 @@ def log_events(folder):
 
 
 def task_ends(event_folder):
+    """Return the event with which each task ended."""
     (log,) = event_folder.iterdir()
-    return [
-        event
-        for event in map(json.loads, log.read_text().splitlines())
-        if event["Event"] == "SparkListenerTaskEnd"
-    ]
+    events = map(json.loads, log.read_text().splitlines())
+    return [event for event in events if event["Event"] == "SparkListenerTaskEnd"]
 
 
 def shuffled_bytes(tasks):
-    return sum(
-        task["Task Metrics"]["Shuffle Write Metrics"]["Shuffle Bytes Written"]
-        for task in tasks
-        if "Task Metrics" in task
-    )
+    # A task that was killed has no metrics.
+    metrics = [task["Task Metrics"] for task in tasks if "Task Metrics" in task]
+    return sum(one["Shuffle Write Metrics"]["Shuffle Bytes Written"] for one in metrics)

@@ -4,8 +4,10 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
+import pytest
 from crawls import documents
 
 from c4forge.pipelines import build_corpus
@@ -15,20 +17,30 @@ ROOT = Path(__file__).parent.parent
 
 
 def test_the_wheel_builds_the_sample_in_a_clean_environment(sample, tmp_path):
-    source = shutil.copytree(
-        ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".*", "*.egg-info")
-    )
-    subprocess.run([sys.executable, "-m", "build", "--outdir", tmp_path, source], check=True)
+    # Only the installed wheel may provide the package.
+    env = os.environ | {"PYTHONPATH": ""}
+    source = shutil.copytree(ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".*", "*.egg-info"))
+    subprocess.run([sys.executable, "-m", "build", "--outdir", tmp_path, source], check=True, env=env)
     shutil.rmtree(source)
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "env"], check=True)
     programs = tmp_path / "env" / "bin"
-    subprocess.run([programs / "pip", "install", "--quiet", *tmp_path.glob("*.whl")], check=True)
-    # A new cache, and with bounds checks, which leave none: so this is also a first run.
-    env = os.environ | {"C4FORGE_CACHE": str(tmp_path / "cache"), "NUMBA_BOUNDSCHECK": "1", "PYTHONPATH": ""}
+    (wheel,) = tmp_path.glob("*.whl")
+    subprocess.run([programs / "pip", "install", "--quiet", wheel], check=True, env=env)
+
+    # With an empty cache this is a first run, which compiles the kernels. They get bounds checks this time.
+    env |= {"C4FORGE_CACHE": str(tmp_path / "cache"), "NUMBA_BOUNDSCHECK": "1"}
     for command in (["sample", "crawl"], ["build", "crawl", "--output", "corpus"]):
         subprocess.run([programs / "c4forge", *command], check=True, cwd=tmp_path, env=env)
     build_corpus(sample, tmp_path / "expected")
     assert documents(tmp_path / "corpus") == documents(tmp_path / "expected")
+    # The build reads only some of the data files, such as the recipes and the report's templates.
+    assert data_files(ROOT / "pipelines") <= set(zipfile.ZipFile(wheel).namelist())
+
+
+def data_files(package):
+    """Return the paths that the package's files, other than its source, must have in a wheel."""
+    paths = [path for path in package.rglob("*.*") if path.suffix not in (".py", ".pyc")]
+    return {f"c4forge/{path.relative_to(ROOT)}" for path in paths if not path.name.startswith(".")}
 
 
 def test_the_word_list_is_the_one_that_tfds_pins():
@@ -38,42 +50,37 @@ def test_the_word_list_is_the_one_that_tfds_pins():
     )
 
 
-def test_stages_load_no_beam_and_help_loads_nothing_heavy():
-    for module, absent in (
-        ("stages.commit", {"apache_beam", "torch", "nltk"}),
-        ("cli", {"numpy", "apache_beam"}),
-    ):
-        script = f"import sys, c4forge.pipelines.{module}; print(*sys.modules)"
-        assert not absent & set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+@pytest.mark.parametrize(
+    ("module", "heavy_libraries"),
+    [("build.commit", {"apache_beam", "torch", "nltk"}), ("cli", {"numpy", "apache_beam"})],
+)
+def test_workers_and_help_import_nothing_heavy(module, heavy_libraries):
+    script = f"import sys, c4forge.pipelines.{module}; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not heavy_libraries.intersection(imported)
+
+
+def run_benchmark(name, *arguments):
+    return subprocess.check_output([sys.executable, ROOT / "benchmarks" / name, *arguments], text=True)
 
 
 def test_the_benchmark_runs(sample):
     peer = f"{sys.executable} -c pass {{inputs}} {{output}}"
-    command = [
-        sys.executable,
-        ROOT / "benchmarks/speed.py",
-        *sample.iterdir(),
-        "--rounds",
-        "1",
-        "--recipes",
-        "c4",
-    ]
-    table = subprocess.check_output([*command, "--peer", peer], text=True)
+    table = run_benchmark("speed.py", *sample.iterdir(), "--rounds", "1", "--recipes", "c4", "--peer", peer)
     assert "| c4 |" in table
     assert "| peer" in table
 
 
 def test_stored_objects_grow_with_files_and_not_with_files_times_partitions():
-    table = subprocess.check_output(
-        [sys.executable, ROOT / "benchmarks/scaling.py", "--files", "200"], text=True
-    )
-    rows = [[cell.strip().replace(",", "") for cell in line.split("|")] for line in table.splitlines()[2:]]
+    _heading, _rule, *rows = run_benchmark("scaling.py", "--files", "200").splitlines()
     assert len(rows) == 4
-    assert all(int(row[6]) <= 12 * int(row[1]) + 12 for row in rows)
+    for row in rows:
+        files, *_, stored_objects = row.replace(",", "").strip("|").split("|")
+        assert int(stored_objects) <= 12 * int(files) + 12
 
 
 def test_the_table_of_times_has_every_interface_and_command(sample):
-    command = [sys.executable, ROOT / "benchmarks/table.py", *sample.iterdir(), "--small", *sample.iterdir()]
-    table = subprocess.check_output([*command, "--recipes", "tfds-en", "--model", ""], text=True)
+    files = list(sample.iterdir())
+    table = run_benchmark("table.py", *files, "--small", *files, "--recipes", "tfds-en", "--model", "")
     assert table.count("\n| ") == 12
     assert "| `explain` |" in table

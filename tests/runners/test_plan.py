@@ -1,6 +1,5 @@
 """What `c4forge plan` counts, against real builds and against the manual."""
 
-import collections
 import dataclasses
 import json
 from pathlib import Path
@@ -8,13 +7,20 @@ from pathlib import Path
 import pytest
 from crawls import EXAMPLE, random_records, write_wet
 
-from c4forge.pipelines import build_corpus, job, load_recipe, plan, work_folder
-from c4forge.pipelines.crawl.inputs import Inputs
-from c4forge.pipelines.stages import run_stage, stages_of
-from c4forge.pipelines.stages.messages import address_tasks
+from c4forge.pipelines import build_corpus, load_recipe, plan_build
+from c4forge.pipelines.build import tasks
+from c4forge.pipelines.build.in_process import build_in_process
+from c4forge.pipelines.build.job import Job
+from c4forge.pipelines.inputs.folders import STAGING
+from c4forge.pipelines.inputs.inputs import Inputs
+from c4forge.pipelines.runners.plan.counts import count_requests, count_staged_objects
+from c4forge.pipelines.runners.plan.prices import read_prices
+from c4forge.pipelines.runners.plan.projection import plan_on_cluster
+from c4forge.pipelines.runners.plan.workload import Workload
 
-# The figures from which docs/scaling.md projects. The count of pages matters only for small files.
-WHOLE_CRAWL = plan.Workload(
+GUIDE = Path(__file__).parents[2] / "docs/guides/plan-a-large-build.md"
+# The figures from which the guide projects. The count of pages matters only for small files.
+WHOLE_CRAWL = Workload(
     files=56_000,
     sampled_files=8,
     input_bytes=7 * 10**12,
@@ -28,32 +34,20 @@ WHOLE_CRAWL = plan.Workload(
 )
 
 
-def project(workload=WHOLE_CRAWL, workers=100, **prices):
-    return plan.plan_on_cluster(workload, load_recipe("c4"), "dataflow", workers, plan.read_prices() | prices)
-
-
-def count_real_elements(sources, recipe, folder, min_partitions):
-    settings = job.Settings.of(folder, None, recipe, overwrite=False, keep_work=False)
-    mail = address_tasks(job.plan_tasks(sources, settings, min_partitions))
-    elements = 0
-    for stage in stages_of(recipe).values():
-        elements += len(mail)
-        groups = collections.defaultdict(list)
-        for key, message in mail:
-            groups[key].append(message)
-        mail = [sent for key, messages in groups.items() for sent in run_stage(stage, key, messages)]
-    return elements
+def project(workload=WHOLE_CRAWL, workers=100, **changed_prices):
+    prices = dataclasses.replace(read_prices(), **changed_prices)
+    return plan_on_cluster(workload, load_recipe("c4"), "dataflow", workers, prices)
 
 
 @pytest.mark.parametrize("changes", [{}, {"near_duplicates": True}, {"dedup": "none"}], ids=str)
 @pytest.mark.parametrize("partition_bytes", [2**26, 2**11])
 def test_the_bound_on_elements_holds_within_a_factor_of_two(tmp_path, monkeypatch, changes, partition_bytes):
-    monkeypatch.setattr(job, "PARTITION_BYTES", partition_bytes)
-    monkeypatch.setattr(plan, "PARTITION_BYTES", partition_bytes)
+    monkeypatch.setattr(tasks, "PARTITION_BYTES", partition_bytes)
     paths = [write_wet(tmp_path / f"{seed}.gz", random_records(seed, 60)) for seed in range(5)]
     recipe = load_recipe(**changes)
-    planned = plan.plan_build(paths, recipe, runner="dataflow", workers=2)
-    real = count_real_elements(Inputs.of(paths).find_sources(), recipe, tmp_path / "out", min_partitions=8)
+    planned = plan_build(paths, recipe, runner="dataflow", workers=2)
+    job = Job.of(tmp_path / "out", recipe)
+    real = build_in_process(job, Inputs.of(paths).find_sources(), min_partitions=8).packets
     assert real <= planned.shuffle_elements <= 2 * real
 
 
@@ -72,9 +66,9 @@ def test_the_staged_objects_are_those_that_a_build_leaves(sample, tmp_path, name
     manifest = build_corpus(
         sample, tmp_path / "out", recipe, work=tmp_path / "work", keep_work=True, workers=1
     )
-    staging = tmp_path / "work" / work_folder.STAGING
-    staged = [*staging.glob("scans/*"), *staging.glob("outputs/*/builds/*/*")]
-    assert plan.count_staged_objects(len(manifest.inputs), recipe) == len(staged)
+    staging = tmp_path / "work" / STAGING
+    staged = [*staging.glob("passes/*"), *staging.glob("outputs/*/builds/*/*")]
+    assert count_staged_objects(len(manifest.inputs), recipe) == len(staged)
 
 
 def test_deletes_take_time_that_more_workers_do_not_save():
@@ -111,7 +105,7 @@ def test_a_rate_of_no_deletes_is_refused(sample, tmp_path, run):
 
 
 def test_the_manual_gives_the_projection_that_the_code_makes():
-    manual = (Path(__file__).parents[2] / "docs/scaling.md").read_text()
+    manual = GUIDE.read_text()
     whole = project()
     assert (
         f"${whole.dollars['total']:.0f}, or ${whole.dollars['total_with_flexrs']:.0f} with FlexRS" in manual

@@ -31,17 +31,19 @@ def master(s3_server, tmp_path_factory):
 
 
 def on_spark(master, events=None):
-    conf = SMALL | (log_events(events) if events else {})
-    return [
-        "--runner",
-        "spark",
-        *(["--master", master] if master else []),
-        *(f"--conf={k}={v}" for k, v in conf.items()),
-    ]
+    """Return the options of a build on this master, which logs its events to a new folder if one is named."""
+    options = ["--runner", "spark"]
+    if master:
+        options += ["--master", master]
+    settings = SMALL
+    if events:
+        events.mkdir()
+        settings = SMALL | log_events(events)
+    return options + [f"--conf={key}={value}" for key, value in settings.items()]
 
 
 def python_workers():
-    """The workers below this process, which started the cluster. Other builds on the machine are not ours."""
+    """Return the workers below this process, which started the cluster, and none of other builds."""
     workers = []
     for process in psutil.Process().children(recursive=True):
         with contextlib.suppress(psutil.NoSuchProcess):
@@ -50,17 +52,18 @@ def python_workers():
     return workers
 
 
-def scans(out):
+def pass_markers(out):
+    """Return the time at which each finished pass wrote its marker."""
     return {path.name: path.stat().st_mtime_ns for path in out.glob(".c4forge-work/*/passes/*.json")}
 
 
 @contextlib.contextmanager
-def build_in_mid_scan(*arguments, out):
-    with psutil.Popen(
-        [*COMMAND, "build", *arguments, "-o", out], stderr=subprocess.PIPE, text=True
-    ) as driver:
+def build_in_first_pass(*arguments, out):
+    """Start a build, and yield its process once it has read a file."""
+    command = [*COMMAND, "build", *arguments, "-o", out]
+    with psutil.Popen(command, stderr=subprocess.PIPE, text=True) as driver:
         try:
-            while not scans(out):
+            while not pass_markers(out):
                 assert driver.poll() is None, driver.stderr.read()
                 time.sleep(0.01)
             yield driver
@@ -71,11 +74,14 @@ def build_in_mid_scan(*arguments, out):
 
 def assert_same_corpus(found, expected):
     assert found.extras == expected.extras
-    assert (found.shards, found.steps, found.counts) == (expected.shards, expected.steps, expected.counts)
+    assert found.shards == expected.shards
+    assert found.steps == expected.steps
+    assert found.counts == expected.counts
 
 
 def assert_shuffle_is_small(events, manifest):
-    assert 0 < shuffled_bytes(task_ends(events)) <= 0.08 * sum(manifest.counts["bytes_as_read"].values())
+    text_bytes = sum(manifest.counts["bytes_as_read"].values())
+    assert 0 < shuffled_bytes(task_ends(events)) <= 0.08 * text_bytes
 
 
 def test_only_our_own_workers_are_killed():
@@ -97,8 +103,7 @@ def test_only_our_own_workers_are_killed():
 @needs_java
 def test_a_killed_worker_changes_nothing(master, grown, tmp_path):
     expected = build_corpus(grown, tmp_path / "local")
-    (tmp_path / "events").mkdir()
-    with build_in_mid_scan(grown, *on_spark(master, tmp_path / "events"), out=tmp_path / "out") as driver:
+    with build_in_first_pass(grown, *on_spark(master, tmp_path / "events"), out=tmp_path / "out") as driver:
         for worker in python_workers():
             with contextlib.suppress(psutil.NoSuchProcess):
                 worker.kill()
@@ -122,24 +127,19 @@ def test_from_the_web_and_s3_to_s3_in_a_packed_environment(
     web.faults[min(web.files)] = ["cut"]
     bucket.put({f"in/{path.name}": path.read_bytes() for path in paths[4:]})
     packed = venv_pack.pack(str(staged_environment), str(tmp_path / "env.tar.gz"), compress_level=1)
-    (tmp_path / "events").mkdir()
-    status, out, err = run(
-        *("build", "CC-MAIN-2019-18", f"{bucket.url}/in", "--base-url", web.url, "--recipe", "tfds-en"),
-        *(
-            "-o",
-            f"{bucket.url}/out",
-            "--work",
-            f"{bucket.url}/work",
-            "--environment",
-            packed,
-            "--log",
-            tmp_path / "log",
-        ),
-        *on_spark(master, tmp_path / "events"),
-    )
-    assert (status, "Pages out" in out) == (0, True), err
+
+    inputs = ["CC-MAIN-2019-18", f"{bucket.url}/in", "--base-url", web.url]
+    folders = ["--output", f"{bucket.url}/out", "--work", f"{bucket.url}/work"]
+    # Without this, the workers could find the c4forge that is being tested in place of the packed one.
+    environment = ["--environment", packed, "--conf=spark.executorEnv.PYTHONPATH="]
+    spark = [*on_spark(master, tmp_path / "events"), "--log", tmp_path / "log", *environment]
+    status, out, err = run("build", *inputs, "--recipe", "tfds-en", *folders, *spark)
+
+    assert status == 0, err
+    assert "Pages out" in out
     assert_same_corpus(Manifest.read(f"{bucket.url}/out"), expected)
-    assert (bucket.shard_bytes("out/"), bucket.files("work/")) == (shard_bytes(tmp_path / "local"), {})
+    assert bucket.shard_bytes("out/") == shard_bytes(tmp_path / "local")
+    assert bucket.files("work/") == {}
     assert_shuffle_is_small(tmp_path / "events", expected)
     for record in (tmp_path / "log", *(tmp_path / "events").iterdir()):
         assert os.environ["AWS_SECRET_ACCESS_KEY"] not in record.read_text()
@@ -156,27 +156,32 @@ def test_own_rules_travel_with_the_job_and_every_round_runs(master, sample, tmp_
     found = Manifest.read(tmp_path / "spark")
     assert_same_corpus(found, Manifest.read(tmp_path / "local"))
     assert found.counts["lines"]["call_to_action"] >= 8
-    assert found.steps[1].dropped["unlisted_url"] > 0
+    steps = {step.name: step for step in found.steps}
+    assert steps["allow_urls"].dropped["unlisted_url"] > 0
 
 
 @needs_java
 def test_on_this_machine_ctrl_c_ends_everything_and_the_job_resumes(grown, tmp_path):
-    expected, out = build_corpus(grown, tmp_path / "local"), tmp_path / "out"
-    with build_in_mid_scan(grown, *on_spark(None), out=out) as driver:
+    expected = build_corpus(grown, tmp_path / "local")
+    out = tmp_path / "out"
+    with build_in_first_pass(grown, *on_spark(None), out=out) as driver:
         family = driver.children(recursive=True)
         ports = [port for one in family for port in one.net_connections("inet") if port.status == "LISTEN"]
         driver.send_signal(signal.SIGINT)
         driver.communicate(timeout=60)
-    assert (driver.returncode, (out / "manifest.json").exists()) == (130, False)
-    alive = psutil.wait_procs(family, timeout=30)[1]
+    assert driver.returncode == 130
+    assert not (out / "manifest.json").exists()
+    _, alive = psutil.wait_procs(family, timeout=30)
     assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
     # The driver's and the block manager's are on loopback. Beam opens six for each Python worker at most.
     on_loopback = [port for port in ports if port.laddr.ip.endswith("127.0.0.1")]
     assert len(on_loopback) == 2
     assert len(ports) - 2 <= 6 * os.cpu_count()
-    finished = scans(out)
-    assert_same_corpus(build_corpus(grown, out, runner=Spark(conf=SMALL), keep_work=True), expected)
-    assert finished.items() <= scans(out).items()
+
+    finished_before = pass_markers(out)
+    resumed = build_corpus(grown, out, runner=Spark(conf=SMALL), keep_work=True)
+    assert_same_corpus(resumed, expected)
+    assert finished_before.items() <= pass_markers(out).items()
 
 
 @needs_java
@@ -185,17 +190,19 @@ def test_on_this_machine_ctrl_c_ends_everything_and_the_job_resumes(grown, tmp_p
     [
         # The executor finds nothing of what the submitter left in the output, as on a disk of its own.
         ('rm -f "{out}"/.c4forge-pending/token; exec "{python}" "$@"', "does not see the same"),
-        ('exec "{python}" -S "$@"', "could not start its Python: "),
+        ('exec "{python}" -S -E "$@"', "could not start its Python: "),
     ],
     ids=["unshared output", "no c4forge"],
 )
-def test_an_unfit_executor_is_refused_before_the_scan(master, sample, tmp_path, run, script, cause):
-    python, out = tmp_path / "python", tmp_path / "out"
+def test_an_unfit_executor_is_refused_before_any_file_is_read(master, sample, tmp_path, run, script, cause):
+    python = tmp_path / "python"
+    out = tmp_path / "out"
     python.write_text(f"#!/bin/sh\n{script.format(out=out, python=sys.executable)}\n")
     python.chmod(0o755)
     options = ["--python", python, "--conf=spark.task.maxFailures=1", *on_spark(master)]
     status, _, err = run("build", sample, "-o", out, *options)
-    assert (status, scans(out)) == (2, {}), err
+    assert status == 2, err
+    assert not pass_markers(out)
     assert cause in err.splitlines()[-1]
     assert "Spark's log is" in err
 
