@@ -13,13 +13,12 @@ from compression import zstd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from test_minhash import plain_runs
+from plain_runs import plain_runs
 
 from c4forge.pipelines.errors import UsageError
-from c4forge.pipelines.named import evaluation_files
-from c4forge.pipelines.named.evaluation_files import read_passages
-from c4forge.pipelines.rules import contamination
-from c4forge.pipelines.rules.contamination import find_contamination, load_runs
+from c4forge.pipelines.steps.decontaminate import Decontaminate, evaluation_files, runs
+from c4forge.pipelines.steps.decontaminate.evaluation_files import read_passages
+from c4forge.pipelines.steps.decontaminate.runs import find_contamination, load_runs
 from c4forge.pipelines.text.texts import Texts
 
 PASSAGE = '"Yes," said Zoë; the café\nby the river | opens at nine, rain or shine'
@@ -48,8 +47,10 @@ def archive(members):
     return out.getvalue()
 
 
-def masks(pages, *paths, run_words=13):
-    return find_contamination(Texts.of(pages), load_runs(tuple(map(str, paths)), run_words)).tolist()
+def file_bits(pages, *paths, run_words=13):
+    """Return a number for each page, in which bit i is set if it shares a run with the file i."""
+    evaluation_runs = load_runs(tuple(map(str, paths)), run_words)
+    return find_contamination(Texts.of(pages), evaluation_runs).tolist()
 
 
 @pytest.fixture
@@ -89,12 +90,8 @@ FORMS = {
 
 @pytest.mark.parametrize("name", FORMS)
 def test_each_form_yields_its_runs_and_none_across_passages(save, name):
-    assert masks([PAGE, f"{OTHER} thirteen", f"thirteen {OTHER}", ""], save(name, FORMS[name])) == [
-        1,
-        0,
-        0,
-        0,
-    ]
+    pages = [PAGE, f"{OTHER} thirteen", f"thirteen {OTHER}", ""]
+    assert file_bits(pages, save(name, FORMS[name])) == [1, 0, 0, 0]
 
 
 REFUSED = {
@@ -119,7 +116,7 @@ REFUSED = {
 def test_a_useless_file_is_refused_with_its_name_and_cause(save, name):
     content, cause = REFUSED[name]
     with pytest.raises(UsageError, match=f"{name} .*{cause}"):
-        masks([], save("good.txt", PASSAGE), save(name, content))
+        file_bits([], save("good.txt", PASSAGE), save(name, content))
 
 
 def test_limits(save, monkeypatch):
@@ -134,24 +131,30 @@ def test_limits(save, monkeypatch):
         with pytest.raises(UsageError, match=f"{name} holds more than 1 MiB"):
             list(read_passages(str(save(name, content))))
     path = save("set.txt", PASSAGE)
-    assert masks([PAGE], *[path] * 63) == [2**63 - 1]
-    assert masks([PAGE]) == [0]
+    assert file_bits([PAGE], *[path] * 63) == [2**63 - 1]
+    assert file_bits([PAGE]) == [0]
     with pytest.raises(UsageError, match="64 evaluation files"):
-        masks([], *[path] * 64)
-    monkeypatch.setattr(contamination, "MAX_RUNS", 3)
+        file_bits([], *[path] * 64)
+    with pytest.raises(UsageError, match="64 evaluation files"):
+        Decontaminate(files=(str(path),) * 64).check()
+    monkeypatch.setattr(runs, "MAX_RUNS", 3)
     with pytest.raises(UsageError, match="more than 3 runs"):
-        masks([], path, path)
+        file_bits([], path, path)
 
 
 def test_tokenised_text_matches_its_source_and_its_copies(save):
     tokenised = "it 's a film -lrb- of sorts -rrb- that does n't know the cafe\u0301 &amp; ca n't end"
     source = "It’s a film (of sorts) that doesn’t know the café & can't end."
-    assert masks([source, tokenised, source.replace("know", "see")], save("sst.txt", tokenised)) == [1, 1, 0]
+    assert file_bits([source, tokenised, source.replace("know", "see")], save("sst.txt", tokenised)) == [
+        1,
+        1,
+        0,
+    ]
 
 
 @pytest.mark.parametrize(("run_words", "vocabulary"), [(1, 4000), (3, 16), (5, 6), (13, 2)])
 def test_contamination_matches_its_twin(save, monkeypatch, run_words, vocabulary):
-    monkeypatch.setattr(contamination, "_BATCH_CHARACTERS", 500)
+    monkeypatch.setattr(runs, "_BATCH_CHARACTERS", 500)
     generator = random.Random(run_words)
     words = [f"Wé{number}" for number in range(vocabulary)]
 
@@ -159,14 +162,16 @@ def test_contamination_matches_its_twin(save, monkeypatch, run_words, vocabulary
         chosen = generator.choices(words, k=generator.randrange(40))
         return "".join(word + generator.choice([" ", ", ", "\n", "—"]) for word in chosen)
 
-    sets, pages = [[text() for _ in range(20)] for _ in range(5)], [text().upper() for _ in range(300)]
-    held = [{run for passage in passages for run in plain_runs(passage, run_words)} for passages in sets]
-    expected = [
-        sum(1 << file for file, runs in enumerate(held) if runs.intersection(plain_runs(page, run_words)))
-        for page in pages
-    ]
+    sets = [[text() for _ in range(20)] for _ in range(5)]
+    pages = [text().upper() for _ in range(300)]
+    expected = [0] * len(pages)
+    for file, passages in enumerate(sets):
+        held = {run for passage in passages for run in plain_runs(passage, run_words)}
+        for number, page in enumerate(pages):
+            if held.intersection(plain_runs(page, run_words)):
+                expected[number] |= 1 << file
     paths = [save(f"{file}.json", json.dumps(passages)) for file, passages in enumerate(sets)]
-    assert masks(pages, *paths, run_words=run_words) == expected
+    assert file_bits(pages, *paths, run_words=run_words) == expected
     assert len(set(expected)) > 20
 
 
@@ -175,9 +180,20 @@ def test_real_sets_are_told_apart(data):
     with zipfile.ZipFile(squad) as file:
         context = json.loads(file.read("dev-v1.1.json"))["data"][3]["paragraphs"][2]["context"]
     premise = json.loads(rte.read_bytes().splitlines()[0])["premise"]
-    assert masks([context, premise, PAGE, f"{premise}\n{context}"], squad, rte) == [1, 2, 0, 3]
+    assert file_bits([context, premise, PAGE, f"{premise}\n{context}"], squad, rte) == [1, 2, 0, 3]
 
 
-def test_reading_loads_no_compiler():
-    script = f"import sys, {evaluation_files.__name__}; sys.exit('numba' in sys.modules)"
-    subprocess.run([sys.executable, "-c", script], check=True)
+CHECK_THE_FILES = """
+import sys
+from numba.core import event
+from c4forge.pipelines.steps.decontaminate import Decontaminate
+
+# Numba takes this lock to compile a kernel, and to load one from the cache.
+with event.install_recorder("numba:compiler_lock") as recorder:
+    Decontaminate(files=(sys.argv[1],)).check()
+sys.exit(bool(recorder.buffer))
+"""
+
+
+def test_checking_the_files_before_a_build_loads_no_kernel(save):
+    subprocess.run([sys.executable, "-c", CHECK_THE_FILES, save("set.txt", PASSAGE)], check=True)

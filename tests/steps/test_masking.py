@@ -6,15 +6,26 @@ import random
 import numpy as np
 import pytest
 
-from c4forge.pipelines.rules.masking import mask_addresses
+from c4forge.pipelines import Page, load_recipe
+from c4forge.pipelines.steps.core.run import run_steps
+from c4forge.pipelines.steps.masking import MaskEmails, MaskIps
 from c4forge.pipelines.text.texts import Texts
 
-EMAIL, V4, V6 = "email@example.com", "192.0.2.1", "2001:db8::1"
+EMAIL = "email@example.com"
+V4 = "192.0.2.1"
+V6 = "2001:db8::1"
 
 
-def mask(texts, emails=True, ips=True):
-    masked, counts = mask_addresses(Texts.of(texts), emails, ips)
-    return masked.strings(), counts.tolist()
+def mask(texts, steps="mask_emails,mask_ips", **settings):
+    """Return the masked texts, and for each of them its numbers of e-mail addresses and of IP addresses."""
+    recipe = load_recipe(steps=steps, **settings)
+    pages = recipe.batch_of_pages([Page("", text) for text in texts])
+    masked = run_steps(recipe.placed_steps, pages)
+    counts = [[0, 0] for _ in texts]
+    for page, label, amount in pages.log.counts.rows().tolist():
+        kind = ["emails", "ip_addresses"].index(pages.log.labels[label].detail)
+        counts[page][kind] = amount
+    return masked.text.strings(), counts
 
 
 @pytest.mark.parametrize(
@@ -63,57 +74,73 @@ def test_public_ip_addresses_are_masked(form, address):
     assert mask([form.format(address)]) == ([form.format(V6 if ":" in address else V4)], [[0, 1]])
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        *("", "@handle", "me @ home.now", "jo@localhost", "logo@2x.png", "react@19.2", "lib@1.0.0-rc.final"),
-        *("git@host.test:team/repo.git", "ssh://jo@host.test/repo.git", "scp a jo@host.test:~/b", "up 5%40"),
-        *("jo\n@place.test", "jo@\nplace.test", "site.test/@jo.doe", EMAIL, V4, V6),
-        *("10.1.2.3", "127.0.0.1", "192.168.40.50", "172.31.99.1", "255.255.255.0", "IP 0.0.0.0"),
-        *(
-            "version 54.156.90.21",
-            "v54.156.90.21",
-            "Chrome/120.0.0.0",
-            "Server: resty/1.9.7.1",
-            "Lucee 5.3.6.61",
-        ),
-        *("4.1.1.1 Scope", "On the server, see Section\xa07.8.2.1.", "server\n1.2.3.4", "1.3.6.1.4.1.311"),
-        *(
-            "31.12.2020",
-            "31.12.99.10.30",
-            "01.45.67.89",
-            "1.121.319.953",
-            "54.156.90.256",
-            "54.156.90.21.in.test",
-        ),
-        *("::1", "fe80::2a00:1:2:3", "2001:db8:1::2", "2a00:1450::/32", "2019:10:12:30:45", "x[2048::2]"),
-        *("2a00:1::2::3", "2a00:1:2:3:4:5:6:7:8", "std::vector", "20:1a:2b:3c:4d:5e", "2a00:1::12345"),
-    ],
-)
-def test_lookalikes_are_left(text):
-    assert mask([text]) == ([text], [[0, 0]])
+LOOKALIKES = {
+    "no e-mail address": ["", "@handle", "me @ home.now", "jo@localhost", "site.test/@jo.doe", "up 5%40"],
+    "file or package": ["logo@2x.png", "react@19.2", "lib@1.0.0-rc.final"],
+    "SSH remote": ["git@host.test:team/repo.git", "ssh://jo@host.test/repo.git", "scp a jo@host.test:~/b"],
+    "two lines": ["jo\n@place.test", "jo@\nplace.test", "server\n1.2.3.4"],
+    "mask": [EMAIL, V4, V6],
+    "private IPv4": ["10.1.2.3", "127.0.0.1", "192.168.40.50", "172.31.99.1", "255.255.255.0", "IP 0.0.0.0"],
+    "version": ["version 54.156.90.21", "v54.156.90.21", "Lucee 5.3.6.61"],
+    "product": ["Chrome/120.0.0.0", "Server: resty/1.9.7.1"],
+    "section": ["4.1.1.1 Scope", "On the server, see Section\xa07.8.2.1.", "1.3.6.1.4.1.311"],
+    "date or number": ["31.12.2020", "31.12.99.10.30", "01.45.67.89", "1.121.319.953"],
+    "no IPv4 address": ["54.156.90.256", "54.156.90.21.in.test"],
+    "private IPv6": ["::1", "fe80::2a00:1:2:3", "2001:db8:1::2"],
+    "malformed IPv6": ["2a00:1450::/32", "2a00:1::2::3", "2a00:1:2:3:4:5:6:7:8", "2a00:1::12345"],
+    "other colons": ["2019:10:12:30:45", "x[2048::2]", "std::vector", "20:1a:2b:3c:4d:5e"],
+}
+
+
+@pytest.mark.parametrize("kind", LOOKALIKES)
+def test_lookalikes_are_left(kind):
+    for text in LOOKALIKES[kind]:
+        assert mask([text]) == ([text], [[0, 0]])
+
+
+SETTINGS = {
+    # The text, what the defaults make of it, another value, and what that makes of it.
+    "max_unspaced_name_letters": ("请联系张三丰@qq.com", f"请联{EMAIL}", 12, f"请联系{EMAIL}"),
+    "letters_per_ideograph": ("请联系张三丰@qq.com", f"请联{EMAIL}", 8, f"请联系张{EMAIL}"),
+    "max_version_number": ("Try 31.2.3.4", "Try 31.2.3.4", 30, f"Try {V4}"),
+    "max_major_before_large_build": ("Lucee 9.3.6.61", "Lucee 9.3.6.61", 8, f"Lucee {V4}"),
+    "max_cue_words": ("server is now at 5.6.7.8", f"server is now at {V4}", 3, "server is now at 5.6.7.8"),
+    "max_cue_bytes": (f"{'IP':48}5.6.7.8", f"{'IP':48}{V4}", 47, f"{'IP':48}5.6.7.8"),
+}
+
+
+@pytest.mark.parametrize("setting", [*MaskEmails.settings(), *MaskIps.settings()])
+def test_each_setting_changes_the_outcome(setting):
+    text, by_default, value, changed = SETTINGS[setting]
+    assert mask([text])[0] == [by_default]
+    assert mask([text], **{setting: value})[0] == [changed]
 
 
 def test_addresses_are_public_where_python_says_so():
     rng = random.Random(1)
     v4 = [ipaddress.IPv4Address(rng.getrandbits(32)) for _ in range(20_000)]
-    groups = [
-        [rng.randint(0x2400, 0x2C0F), 1] + [rng.choice([0, rng.getrandbits(16)]) for _ in range(5)]
-        for _ in range(500)
-    ]
-    v6 = [ipaddress.IPv6Address(":".join(f"{group:x}" for group in [*each, 1])) for each in groups]
+    v6 = []
+    for _ in range(500):
+        middle = [rng.choice([0, rng.getrandbits(16)]) for _ in range(5)]
+        groups = [rng.randint(0x2400, 0x2C0F), 1, *middle, 1]
+        v6.append(ipaddress.IPv6Address(":".join(f"{group:x}" for group in groups)))
     texts, _ = mask([f"IP {address}" for address in v4 + v6])
     expected = [V4 if address.is_global and not address.is_multicast else address for address in v4]
     assert texts == [f"IP {address}" for address in expected + [V6] * len(v6)]
 
 
-def test_each_kind_has_its_own_switch_and_count():
+def test_each_kind_has_its_own_step_and_count():
     text = "a@b.test, c@d.test\n54.156.90.21"
     assert mask([text, "none"]) == ([f"{EMAIL}, {EMAIL}\n{V4}", "none"], [[2, 1], [0, 0]])
-    assert mask([text], ips=False) == ([f"{EMAIL}, {EMAIL}\n54.156.90.21"], [[2, 0]])
-    assert mask([text], emails=False) == ([f"a@b.test, c@d.test\n{V4}"], [[0, 1]])
-    assert mask([text], False, False) == ([text], [[0, 0]])
-    assert mask([]) == ([], [])
+    assert mask([text], "mask_emails") == ([f"{EMAIL}, {EMAIL}\n54.156.90.21"], [[2, 0]])
+    assert mask([text], "mask_ips") == ([f"a@b.test, c@d.test\n{V4}"], [[0, 1]])
+    assert mask([text], "none") == ([text], [[0, 0]])
+
+
+@pytest.mark.parametrize("step", [MaskEmails(), MaskIps()], ids=lambda step: step.name)
+def test_no_texts(step):
+    masked = step.mask(Texts.of([]))
+    assert masked.texts.strings() == masked.counts.tolist() == []
 
 
 def test_an_address_does_not_span_two_texts():
@@ -123,18 +150,8 @@ def test_an_address_does_not_span_two_texts():
 
 def test_masking_keeps_lines_and_order_and_is_done_after_once():
     rng = random.Random(2)
-    pieces = [
-        *"@@..::-_+/' \né中1a",
-        "::",
-        "a@b.cc",
-        ".com",
-        "IP ",
-        "v ",
-        "1.2.3.4",
-        "8.8.8.8",
-        "154.156.190.121",
-    ]
-    pieces += ["2a00:1::2", "2a00", EMAIL, V4, V6, " " * 15]
+    pieces = [*"@@..::-_+/' \né中1a", "::", "a@b.cc", ".com", "IP ", "v ", "1.2.3.4", "8.8.8.8"]
+    pieces += ["154.156.190.121", "2a00:1::2", "2a00", EMAIL, V4, V6, " " * 15]
     texts = ["".join(rng.choices(pieces, k=rng.randint(0, 12))) for _ in range(50_000)]
     masked, counts = mask(texts)
     assert min(np.sum(counts, axis=0)) > 1000
@@ -142,7 +159,8 @@ def test_masking_keeps_lines_and_order_and_is_done_after_once():
     assert [text.count("\n") for text in masked] == [text.count("\n") for text in texts]
     assert [any(count) for count in counts] == [old != new for old, new in zip(texts, masked, strict=True)]
     backwards = Texts.of(texts).take(np.arange(len(texts))[::-1])
-    assert mask_addresses(backwards, True, True)[0].strings() == masked[::-1]
+    assert MaskEmails().mask(backwards).texts.strings() == mask(texts, "mask_emails")[0][::-1]
+    assert MaskIps().mask(backwards).texts.strings() == mask(texts, "mask_ips")[0][::-1]
 
 
 def test_long_runs_of_one_thing():

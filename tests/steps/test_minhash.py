@@ -1,32 +1,23 @@
 """Shingles and MinHash against their plain twins, and on pairs of known similarity."""
 
 import hashlib
+import itertools
 import random
-import re
-import unicodedata
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from test_rules import CASES, SPACES, texts_of
+from plain_runs import plain_runs
+from strategies import CASES, SPACES, texts_of
 
-from c4forge.pipelines.dedup.minhash import band_hashes
+from c4forge.pipelines.steps.near_duplicates.minhash import band_hashes
 from c4forge.pipelines.text.shingles import hash_shingles
 from c4forge.pipelines.text.texts import Texts
 
-IDEOGRAPH = "[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]"
-MARKS = "".join(char for char in map(chr, range(0xE00)) if unicodedata.ucd_3_2_0.category(char)[0] == "M")
-WORD = re.compile(f"{IDEOGRAPH}|(?:(?!{IDEOGRAPH})[^\\W_]|[{MARKS}])+")
 PIECES = [*"aZ09_'`{/:中文𠀀のกั่é", "किताब", "eightish", "ninetieth", "x" * 29, " the cat ", "sat. "]
-BASE, WRAP = 0x9E3779B97F4A7C15, 2**64
-
-
-def plain_runs(text, length, keep_short=False):
-    words = WORD.findall(text.lower())
-    if keep_short and words:
-        length = min(length, len(words))
-    return [tuple(words[at : at + length]) for at in range(len(words) - length + 1)]
+BASE = 0x9E3779B97F4A7C15
+WRAP = 2**64
 
 
 def plain_mix(value):
@@ -46,28 +37,32 @@ def plain_hash(run):
 
 
 def plain_bands(text, length, bands, band_size):
-    if not (shingles := set(map(plain_hash, plain_runs(text, length, keep_short=True)))):
+    """Yield the two words of each band's hash, with the number of the band."""
+    shingles = set(map(plain_hash, plain_runs(text, length, keep_short=True)))
+    if not shingles:
         return
     for band in range(bands):
-        one, other = plain_mix(2 * band + 1), plain_mix(2 * band + 2)
-        for order in range(band * band_size, (band + 1) * band_size):
-            factor = plain_mix(order + 1) | 1
-            least = min((shingle * factor + (shingle >> 32)) % 2**32 for shingle in shingles)
-            one, other = plain_mix(one ^ least), plain_mix((other + least) % WRAP)
-        yield [one, other], band
+        first = plain_mix(2 * band + 1)
+        second = plain_mix(2 * band + 2)
+        for permutation in range(band * band_size, (band + 1) * band_size):
+            factor = plain_mix(permutation + 1) | 1
+            lowest = min((shingle * factor + (shingle >> 32)) % 2**32 for shingle in shingles)
+            first = plain_mix(first ^ lowest)
+            second = plain_mix((second + lowest) % WRAP)
+        yield [first, second], band
 
 
-def shingles_of(texts, *settings):
-    hashes, offsets = hash_shingles(Texts.of(texts), *settings)
-    return [part.tolist() for part in np.split(hashes, offsets[1:])[:-1]]
+def shingles_of(texts, length, keep_short=False):
+    hashes, offsets = hash_shingles(Texts.of(texts), length, keep_short)
+    return [hashes[start:end].tolist() for start, end in itertools.pairwise(offsets)]
 
 
 def check_bands(texts, *settings):
-    hashes, owners, bands = band_hashes(Texts.of(texts), *settings)
-    assert hashes.shape == (len(owners), 2)
-    assert list(zip(owners.tolist(), hashes.tolist(), bands.tolist(), strict=True)) == [
-        (owner, *key) for owner, text in enumerate(texts) for key in plain_bands(text, *settings)
-    ]
+    bands = band_hashes(Texts.of(texts), *settings)
+    assert bands.hashes.shape == (len(bands.texts), 2)
+    found = list(zip(bands.texts.tolist(), bands.hashes.tolist(), bands.positions.tolist(), strict=True))
+    expected = [(number, *band) for number, text in enumerate(texts) for band in plain_bands(text, *settings)]
+    assert found == expected
 
 
 @settings(max_examples=settings.default.max_examples // 2)
@@ -110,30 +105,37 @@ def test_bands_of_long_short_and_wordless_texts():
 
 
 def test_keys_are_the_same_on_every_machine():
-    hashes, _, _ = band_hashes(Texts.of(["The quick brown fox jumps over 13 lazy 狗."]), 5, 14, 8)
+    hashes = band_hashes(Texts.of(["The quick brown fox jumps over 13 lazy 狗."]), 5, 14, 8).hashes
     assert hashlib.sha256(hashes.astype("<u8").tobytes()).hexdigest()[:16] == "f1253bce661065cf"
 
 
 def test_unlike_short_texts_share_no_key():
     # Among so many, about ten pairs would be alike in 32 bits.
-    hashes, _, _ = band_hashes(Texts.of(map(str, range(300_000))), 5, 2, 8)
+    hashes = band_hashes(Texts.of(map(str, range(300_000))), 5, 2, 8).hashes
     assert np.diff(np.sort(hashes, axis=None)).all()
     assert np.unpackbits(hashes[:20_000].view(np.uint8), axis=1).mean(axis=0) == pytest.approx(0.5, abs=0.02)
+
+
+def similar_pair(rng, vocabulary, similarity):
+    """Return two texts whose shingles of five words have about this Jaccard similarity."""
+    words = rng.choices(vocabulary, k=rng.randrange(100, 200))
+    # Changing a stretch of k words takes k + 4 shingles from each side.
+    changed = round((len(words) - 4) * (1 - similarity) / (1 + similarity)) - 4
+    at = rng.randrange(4, len(words) - changed - 4)
+    copy = [*words[:at], *rng.choices(vocabulary, k=changed), *words[at + changed :]]
+
+    one, other = ({tuple(side[i : i + 5]) for i in range(len(side) - 4)} for side in (words, copy))
+    assert len(one & other) / len(one | other) == pytest.approx(similarity, abs=0.03)
+    return " ".join(words), " ".join(copy)
 
 
 @pytest.mark.parametrize(
     ("similarity", "least", "most"), [(0.85, 0.95, 1), (0.7, 0.52, 0.61), (0.4, 0, 0.02)]
 )
 def test_planted_pairs_are_caught_as_theory_says(similarity, least, most):
-    generator, vocabulary, texts = random.Random(7), [f"w{number}" for number in range(5000)], []
-    for _ in range(2000):
-        words = generator.choices(vocabulary, k=generator.randrange(100, 200))
-        # Changing a stretch of k words takes k + 4 shingles from each side.
-        changed = round((len(words) - 4) * (1 - similarity) / (1 + similarity)) - 4
-        at = generator.randrange(4, len(words) - changed - 4)
-        copy = [*words[:at], *generator.choices(vocabulary, k=changed), *words[at + changed :]]
-        one, other = (set(zip(*(side[i:] for i in range(5)), strict=False)) for side in (words, copy))
-        assert len(one & other) / len(one | other) == pytest.approx(similarity, abs=0.03)
-        texts += " ".join(words), " ".join(copy)
-    keys = band_hashes(Texts.of(texts), 5, 14, 8)[0].reshape(2000, 2, 14, 2)
-    assert least <= (keys[:, 0] == keys[:, 1]).all(axis=2).any(axis=1).mean() < most
+    rng = random.Random(7)
+    vocabulary = [f"w{number}" for number in range(5000)]
+    pairs = [similar_pair(rng, vocabulary, similarity) for _ in range(2000)]
+    originals, copies = (band_hashes(Texts.of(side), 5, 14, 8).hashes for side in zip(*pairs, strict=True))
+    is_band_shared = (originals == copies).all(axis=1).reshape(len(pairs), 14)
+    assert least <= is_band_shared.any(axis=1).mean() < most

@@ -1,6 +1,5 @@
 """Drops the pages that quote an evaluation set."""
 
-import collections
 import functools
 
 import numpy as np
@@ -8,40 +7,50 @@ import numpy as np
 from ...storage import with_tilde
 from ..core import Batch, FilePaths, PageStep, Reason, UpTo100
 from .evaluation_files import read_passages
-from .runs import EvaluationRuns, find_contamination, load_runs
+from .runs import EvaluationRuns, check_number_of_files, find_contamination, load_runs
 
 
 class Decontaminate(PageStep):
     """Drop a page that shares a run of consecutive words with a passage of an evaluation file.
 
-    Words are runs of letters and digits, in lower case, and each ideograph is one. Tokenised text, such as
-    `do n't` or `-LRB-`, matches its original. A passage that is shorter than a run matches nothing.
+    A passage is each string in JSON, JSON Lines or Parquet, each cell of CSV or TSV, or the whole of a
+    text file. One that is shorter than a run matches nothing. The drop records which files the page
+    matched, and the manifest counts the pages for each file.
+
+    Case, punctuation and spacing make no difference, and each Chinese character is a word. Tokenised
+    text, such as `do n't` or `-LRB-`, matches its original.
     """
 
     files: FilePaths = ()
-    """Up to 63 evaluation files, of up to 256 MiB each when unpacked."""
+    """Up to 63 evaluation files in UTF-8, each of up to 256 MiB when unpacked. A name's ending gives the
+    format: `.jsonl`, `.json`, `.csv`, `.tsv`, `.parquet`, `.txt`, or `.zip` for an archive of those. It may
+    be followed by `.gz` or `.zst`."""
     contamination_words: UpTo100 = 13
-    """The number of words in a run."""
+    """The number of words in a run. Shorter runs catch shorter passages, and more pages by chance."""
 
     main_setting = "files"
     reasons = (Reason("contaminated", "shares text with an evaluation file"),)
 
     def apply(self, pages: Batch) -> Batch:
-        masks = find_contamination(pages.text, self._runs)
-        # The names go into the manifest and the index.
+        file_bits = find_contamination(pages.text, self._runs)
+        # The names go into the manifest and the index, which must not show the user's home folder.
         names = [with_tilde(file) for file in self.files]
-        for bit, name in enumerate(names):
-            pages.count("contamination", name, masks >> bit & 1)
-        details = np.full(len(pages), "", np.object_)
-        for row in np.flatnonzero(masks).tolist():
-            details[row] = ", ".join(name for bit, name in enumerate(names) if masks[row] >> bit & 1)
-        return pages.drop(masks != 0, "contaminated", detail=details)
+        for number, name in enumerate(names):
+            pages.count("contamination", name, file_bits >> number & 1)
+
+        matched_files = np.full(len(pages), "", np.object_)
+        for row in np.flatnonzero(file_bits).tolist():
+            matched = [name for number, name in enumerate(names) if file_bits[row] >> number & 1]
+            matched_files[row] = ", ".join(matched)
+        return pages.drop(file_bits != 0, "contaminated", detail=matched_files)
 
     @functools.cached_property
     def _runs(self) -> EvaluationRuns:
         return load_runs(self.files, self.contamination_words)
 
     def check(self) -> None:
+        check_number_of_files(self.files)
         for file in self.files:
             # Reading it to the end refuses a bad file now, and not when a worker needs it.
-            collections.deque(read_passages(file), maxlen=0)
+            for _ in read_passages(file):
+                pass

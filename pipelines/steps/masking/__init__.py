@@ -1,19 +1,23 @@
 """Replaces e-mail addresses and public IP addresses with reserved ones."""
 
 from collections.abc import Callable, Sequence
-from typing import ClassVar, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
+from msgspec import Meta
 
-from ...text.kernel import Bytes, Ints, Mask, helper, kernel
-from ...text.simd import append
+from ...text.kernel import Bytes, Ints, Mask
 from ...text.texts import Texts, ints, phrases
-from ..core import Batch, PageStep, Step
-from .emails import EMAIL_MASK, find_email
-from .ip_addresses import IPV4_MASK, IPV6_MASK, find_ip, reads_as_address
+from ..core import Batch, PageStep, Step, UpTo100
+from .emails import EMAIL_MASK, EmailLimits, mask_emails
+from .ip_addresses import IPV4_MASK, IPV6_MASK, IpLimits, mask_ips
 
-# The shortest address, a@b.cc, takes 17 bytes when it is masked.
+# A text grows by at most this factor, since the shortest address, a@b.cc, takes 17 bytes when it is masked.
 _MOST_GROWTH = 3
+
+_Octet = Annotated[int, Meta(ge=0, le=255)]
+# The kernels look back this far from each address, so the bound keeps them fast on any text.
+_Distance = Annotated[int, Meta(ge=0, le=1000)]
 
 
 class Masked(NamedTuple):
@@ -46,79 +50,61 @@ class _MaskingStep(PageStep):
 class MaskEmails(_MaskingStep):
     """Replace each e-mail address with `email@example.com`.
 
-    The `@` may be spelled `%40`, `&#64;` or in its full-width form. In a script without spaces, as in
-    `张三@qq.com`, up to four ideographs or sixteen letters before it count as the name. These are left alone:
-    SSH remotes such as `git@host.org:team/repo.git`, `@handle`, `logo@2x.png`, `react@19.2`, and disguises
-    such as `jo [at] place`.
+    The `@` may also be spelled as in a URL (`%40`), as in HTML (`&#64;`) or in full width. Rejected
+    pages, and the quotations of `explain` and `report`, are masked too. A page's own URL is not.
+
+    These are left alone: SSH remotes such as `git@host.org:team/repo.git`, `@handle`, `logo@2x.png`,
+    `react@19.2`, and disguises such as `jo [at] place`.
     """
+
+    max_unspaced_name_letters: _Distance = 16
+    """Scripts such as Chinese and Thai put no space before an address, as in `张三@qq.com`. In any script
+    after Cyrillic in Unicode, up to this many letters before the `@` are masked as the name."""
+    letters_per_ideograph: UpTo100 = 4
+    """One Chinese character counts as this many letters, so by default a name has up to four of them."""
 
     kind = "emails"
 
     def mask(self, texts: Texts) -> Masked:
-        return _run(_mask_emails, texts, (EMAIL_MASK,))
+        return _run_kernel(mask_emails, texts, (EMAIL_MASK,), EmailLimits(**self.values()))
 
 
 class MaskIps(_MaskingStep):
     """Replace each public IP address with `192.0.2.1` or `2001:db8::1`.
 
-    These are left alone: private, reserved and multicast ranges, dates, longer dotted numbers, octets with
-    leading zeros, and four numbers after a word such as "version" or "section". So are four numbers that
-    could be a version, such as `1.2.3.4`, unless they follow an English word such as "IP" or "server".
+    Rejected pages, and the quotations of `explain` and `report`, are masked too. A page's own URL is not.
+
+    These are left alone: private, reserved and multicast ranges, dates, longer dotted numbers, numbers
+    with leading zeros, and four numbers right after a word such as "version" or "section". So are four
+    numbers that look like a version, such as `1.2.3.4` or `120.0.0.0`, unless a cue comes shortly before
+    them in their line. A cue is an English word such as "IP", "server" or "blocked".
     """
+
+    max_version_number: _Octet = 31
+    """Four numbers look like a version if none of them is greater than this."""
+    max_major_before_large_build: _Octet = 9
+    """A version's last number may be greater, as in `5.3.6.61`, if its first is at most this, or if one of
+    the middle two is zero."""
+    max_cue_words: _Distance = 4
+    """A cue must be among this many words before the numbers."""
+    max_cue_bytes: _Distance = 48
+    """A cue must lie within this many bytes before the numbers."""
 
     kind = "ip_addresses"
 
     def mask(self, texts: Texts) -> Masked:
-        return _run(_mask_ips, texts, (IPV4_MASK, IPV6_MASK))
+        return _run_kernel(mask_ips, texts, (IPV4_MASK, IPV6_MASK), IpLimits(**self.values()))
 
 
-def _run(
-    masker: Callable[[Texts, Texts, Bytes, Ints, Ints], None], texts: Texts, masks: tuple[str, ...]
+def _run_kernel[Limits](
+    kernel: Callable[[Texts, Texts, Limits, Bytes, Ints, Ints], None],
+    texts: Texts,
+    masks: tuple[str, ...],
+    limits: Limits,
 ) -> Masked:
+    """Give a masking kernel the arrays that it fills, and return them as texts and counts."""
     out = np.empty(_MOST_GROWTH * texts.bytes, np.uint8)
     offsets = ints(texts.size + 1)
     counts = np.zeros(texts.size, np.int64)
-    masker(texts, phrases(masks), out, offsets, counts)
+    kernel(texts, phrases(masks), limits, out, offsets, counts)
     return Masked(Texts.packed(out[: offsets[-1]], offsets), counts)
-
-
-@helper
-def _append_mask(out: Bytes, size: int, masks: Texts, which: int) -> int:
-    return append(out, size, masks.data, masks.starts[which], masks.ends[which])
-
-
-@kernel
-def _mask_emails(texts: Texts, masks: Texts, out: Bytes, offsets: Ints, counts: Ints) -> None:
-    """Copy each text up to its next address, write the mask in its place, and go on after it."""
-    size = offsets[0] = 0
-    for text in range(len(counts)):
-        at = texts.starts[text]
-        while at < texts.ends[text]:
-            first, last = find_email(texts.data, at, texts.ends[text])
-            size = append(out, size, texts.data, at, first)
-            if first < last:
-                size = _append_mask(out, size, masks, 0)
-                counts[text] += 1
-            at = last
-        offsets[text + 1] = size
-
-
-@kernel
-def _mask_ips(texts: Texts, masks: Texts, out: Bytes, offsets: Ints, counts: Ints) -> None:
-    """Do as `_mask_emails` does, but let the words before four numbers decide whether they are an address."""
-    size = offsets[0] = 0
-    for text in range(len(counts)):
-        at = texts.starts[text]
-        while at < texts.ends[text]:
-            first, last, is_v6 = find_ip(texts.data, texts.starts[text], at, texts.ends[text])
-            size = append(out, size, texts.data, at, first)
-            # Those words are read from the masked text, which is what a second masking would read.
-            if is_v6 or (
-                first < last and reads_as_address(out, offsets[text], size, texts.data, first, last)
-            ):
-                size = _append_mask(out, size, masks, 1 if is_v6 else 0)
-                counts[text] += 1
-            else:
-                size = append(out, size, texts.data, first, last)
-            at = last
-        offsets[text + 1] = size

@@ -1,89 +1,180 @@
-"""Finding public IP addresses, and telling them from versions and section numbers."""
+"""Finds and masks public IP addresses, and tells them from versions and section numbers.
+
+The kernel searches a block of bytes at a time for two patterns: a dot between digits, as in IPv4, and a 2
+with a colon four bytes later, which is how every public IPv6 address begins. It parses each such place, and
+passes over those that are malformed, reserved, or part of a longer word or number.
+
+Four dotted numbers may also be a version, so their size and the words before them decide. Those words are
+read from the text that is already masked. That is what a second masking would read, so it changes nothing.
+"""
 
 import ipaddress
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
 from ...text.chars import DOT, HYPHEN, ascii_word_start, code_at, code_before, is_ascii_digit, is_ascii_letter
 from ...text.fingerprints import listed, place_in
-from ...text.kernel import Bytes, Ints, helper, inlined
-from ...text.simd import BLOCK, between, equal, lowest_bit
-from ...text.texts import LF, among, char_set
+from ...text.kernel import Bytes, Ints, helper, inlined, kernel
+from ...text.simd import BLOCK, append, between, equal, lowest_bit
+from ...text.texts import LF, Texts, among, char_set
 from ...text.unicode import LOWER, byte_at, has
-from .emails import is_alphanumeric
+from .common import AT_SIGN, COLON, append_mask, is_alphanumeric
 
-IPV4_MASK, IPV6_MASK = "192.0.2.1", "2001:db8::1"
-_COLON, _SLASH, _AT, _UNDERSCORE, _ZERO, _TWO, _NINE = b":/@_029"
+IPV4_MASK = "192.0.2.1"
+IPV6_MASK = "2001:db8::1"
+
+_SLASH = ord("/")
+_UNDERSCORE = ord("_")
+_ZERO = ord("0")
+_TWO = ord("2")
+_NINE = ord("9")
+_SMALL_A = ord("a")
+_SMALL_F = ord("f")
+_LOWER_CASE_BIT = 0x20
+
+_OCTETS = 4
+_OCTET_DIGITS = 3
+_MAX_OCTET = 255
+_GROUPS = 8
+_GROUP_DIGITS = 4
+# With fewer groups, the text is as likely to be a slice, such as [2048::2].
+_FEWEST_GROUPS = 3
+_MALFORMED = -1
 
 
-def _ranges(networks: str) -> Ints:
-    """The first and last value that the leading 32 bits take in each network."""
-    parsed = map(ipaddress.ip_network, networks.split())
-    return np.array([[int.from_bytes(net[i].packed[:4]) for i in (0, -1)] for net in parsed])
+def _leading_bits_of(networks: str) -> Ints:
+    """Return a row for each network, with the lowest and the highest value of its leading 32 bits."""
+    rows = []
+    for network in map(ipaddress.ip_network, networks.split()):
+        rows.append([int.from_bytes(network[0].packed[:4]), int.from_bytes(network[-1].packed[:4])])
+    return np.array(rows)
 
 
-# Listed here, because `ipaddress.is_global` differs between releases of Python.
-_RESERVED_V4 = _ranges(
-    "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24 192.0.2.0/24 "
-    "192.88.99.0/24 192.168.0.0/16 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 224.0.0.0/3"
-)
-# Within 2000::/4, where all public addresses so far lie.
-_RESERVED_V6 = _ranges("2000::/16 2001::/23 2001:db8::/32")
-_RESOLVERS = listed("8.8.8.8 8.8.4.4 9.9.9.9")
-
-
-def _cues(words: str) -> Ints:
+def _in_any_usual_case(words: str) -> Ints:
     return listed(f"{words} {words.title()} {words.upper()}")
 
 
-_NUMBERING_CUES = _cues(
+# These are listed here because `ipaddress.is_global` differs between releases of Python.
+_RESERVED_V4 = _leading_bits_of(
+    "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24 192.0.2.0/24 "
+    "192.88.99.0/24 192.168.0.0/16 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 224.0.0.0/3"
+)
+# Only those within 2000::/4 are needed, since all public addresses so far lie there.
+_RESERVED_V6 = _leading_bits_of("2000::/16 2001::/23 2001:db8::/32")
+_WELL_KNOWN_RESOLVERS = listed("8.8.8.8 8.8.4.4 9.9.9.9")
+
+_NUMBERING_CUES = _in_any_usual_case(
     "v ver version versions release build firmware rev revision "
     "section sections sec chapter clause paragraph figure fig ec oid"
 )
-_NETWORK_CUES = _cues(
+_NETWORK_CUES = _in_any_usual_case(
     "ip ips IPs ipv IPv address addresses addr dns host server servers nameserver resolver gateway proxy "
     "ping ssh inet http https connect connection connected "
     "posted logged login visitor visitors traffic attack attacks spam banned blocked"
 )
-# With both bytes of a no-break space.
-_AFTER_CUES = char_set(" \t.:=#\"'\xc2\xa0")
-_SMALL = 32
-_CUE_REACH, _CUE_WORDS = 48, 4
+# The bytes that may stand between a word such as "version" and its number. The last two are a no-break space.
+_AFTER_NUMBERING_CUES = char_set(" \t.:=#\"'\xc2\xa0")
 
 
-@inlined
-def _digits(data: Bytes, at: int) -> int:
-    return between(data, at, _ZERO, _NINE)
+class IpLimits(NamedTuple):
+    """The settings of `MaskIps`, in the form that a kernel takes."""
+
+    max_version_number: int
+    max_major_before_large_build: int
+    max_cue_words: int
+    max_cue_bytes: int
+
+
+class _Candidate(NamedTuple):
+    """A stretch of text that spells a public address."""
+
+    start: int
+    end: int
+    is_v6: bool
+
+
+class _Parsed(NamedTuple):
+    value: int
+    end: int
+
+
+class _Cue(IntEnum):
+    """What the words before four numbers say of them."""
+
+    NONE = 0
+    NUMBERING = 1
+    NETWORK = 2
+
+
+@kernel
+def mask_ips(texts: Texts, masks: Texts, limits: IpLimits, out: Bytes, offsets: Ints, counts: Ints) -> None:
+    """Write the masked texts to `out` and their bounds to `offsets`, and count each text's addresses.
+
+    The first of the masks is for IPv4, and the second for IPv6.
+    """
+    size = offsets[0] = 0
+    for text in range(len(counts)):
+        at = texts.starts[text]
+        while at < texts.ends[text]:
+            found = _find_candidate(texts.data, texts.starts[text], at, texts.ends[text])
+            size = append(out, size, texts.data, at, found.start)
+            if found.start == found.end:
+                break
+            if found.is_v6 or _reads_as_address(texts.data, found, out, offsets[text], size, limits):
+                size = append_mask(out, size, masks, 1 if found.is_v6 else 0)
+                counts[text] += 1
+            else:
+                size = append(out, size, texts.data, found.start, found.end)
+            at = found.end
+        offsets[text + 1] = size
+
+
+# Finding candidates
 
 
 @helper
-def find_ip(data: Bytes, start: int, at: int, end: int) -> tuple[int, int, bool]:
-    """The first stretch from `at` on that spells a public address, and whether it is IPv6.
-
-    An empty stretch at `end` if there is none.
-    """
+def _find_candidate(data: Bytes, text_start: int, at: int, end: int) -> _Candidate:
+    """Return the first candidate from `at` on, or an empty one at `end`."""
     for block in range(at, end, BLOCK):
-        dots = _digits(data, block) & equal(data, block + 1, DOT) & _digits(data, block + 2)
-        colons = equal(data, block, _TWO) & equal(data, block + 4, _COLON)
-        maybe = dots | colons
-        while maybe:
-            bit = lowest_bit(maybe)
-            first = block + bit
-            if first >= end:
+        # Each of these has a bit for each byte of the block at which its pattern begins.
+        v4_bits = _digit_bits(data, block) & equal(data, block + 1, DOT) & _digit_bits(data, block + 2)
+        v6_bits = equal(data, block, _TWO) & equal(data, block + _GROUP_DIGITS, COLON)
+        bits = v4_bits | v6_bits
+        while bits:
+            bit = lowest_bit(bits)
+            bits &= bits - 1
+            if block + bit >= end:
                 break
-            maybe &= maybe - 1
-            is_v6 = not (dots >> bit) & 1
-            while not is_v6 and first > max(at, block + bit - 2) and is_ascii_digit(byte_at(data, first - 1)):
-                first -= 1
-            if not _is_joined_before(data, start, first):
-                last = _public_v6_end(data, start, first, end) if is_v6 else _public_v4_end(data, first, end)
-                if last > first and not _is_joined_after(data, last, end):
-                    return first, last, is_v6
-    return end, end, False
+            is_v6 = not v4_bits & (1 << bit)
+            start = block + bit if is_v6 else _octet_start(data, at, block + bit)
+            if _is_joined_before(data, text_start, start):
+                continue
+            stop = _public_v6_end(data, text_start, start, end) if is_v6 else _public_v4_end(data, start, end)
+            if stop > start and not _is_joined_after(data, stop, end):
+                return _Candidate(start, stop, is_v6)
+    return _Candidate(end, end, False)
+
+
+@inlined
+def _digit_bits(data: Bytes, at: int) -> int:
+    return between(data, at, _ZERO, _NINE)
+
+
+@inlined
+def _octet_start(data: Bytes, start: int, last_digit: int) -> int:
+    """Read back from the last digit of a number, over no more digits than an octet has."""
+    earliest = max(start, last_digit + 1 - _OCTET_DIGITS)
+    at = last_digit
+    while at > earliest and is_ascii_digit(byte_at(data, at - 1)):
+        at -= 1
+    return at
 
 
 @helper
 def _is_joined_before(data: Bytes, start: int, at: int) -> bool:
+    """Say whether what begins here continues a word or a dotted number."""
     code = code_before(data, start, at)
     if code == DOT:
         return is_alphanumeric(code_before(data, start, at - 1))
@@ -92,6 +183,7 @@ def _is_joined_before(data: Bytes, start: int, at: int) -> bool:
 
 @helper
 def _is_joined_after(data: Bytes, at: int, end: int) -> bool:
+    """Say whether what ends here goes on as a word, a dotted number or a host's name."""
     code = code_at(data, at, end)
     if code == DOT:
         following = code_at(data, at + 1, end)
@@ -107,115 +199,172 @@ def _lies_in(ranges: Ints, value: int) -> bool:
     return hits > 0
 
 
-@helper
-def _read_v4(data: Bytes, at: int, end: int) -> tuple[int, int]:
-    """The value of four octets and their end, or -1."""
-    value = 0
-    for part in range(4):
-        if part and code_at(data, at, end) != DOT:
-            return -1, at
-        at = first = at + (part > 0)
-        octet = 0
-        while at < end and octet <= 255 and is_ascii_digit(byte_at(data, at)):
-            octet, at = 10 * octet + byte_at(data, at) - _ZERO, at + 1
-        if at == first or octet > 255 or (data[first] == _ZERO and at > first + 1):
-            return -1, at
-        value = value << 8 | octet
-    return value, at
+# IPv4
 
 
 @helper
 def _public_v4_end(data: Bytes, start: int, end: int) -> int:
-    value, last = _read_v4(data, start, end)
-    return start if value < 0 or _lies_in(_RESERVED_V4, value) else last
+    """Return the end of the public IPv4 address that begins here, or `start` if none does."""
+    address = _parse_v4(data, start, end)
+    if address.value == _MALFORMED or _lies_in(_RESERVED_V4, address.value):
+        return start
+    return address.end
 
 
 @helper
-def _read_group(data: Bytes, at: int, end: int) -> tuple[int, int]:
-    """The value of up to four hexadecimal digits, and their end."""
-    value, end = 0, min(end, at + 4)
-    while at < end:
-        byte = byte_at(data, at)
-        if not is_ascii_digit(byte) and not 0x61 <= byte | 0x20 <= 0x66:
-            break
-        value, at = 16 * value + (byte & 0xF) + 9 * (byte > _NINE), at + 1
-    return value, at
+def _parse_v4(data: Bytes, at: int, end: int) -> _Parsed:
+    """Read four octets with dots between them as one 32-bit value."""
+    value = 0
+    for index in range(_OCTETS):
+        if index > 0:
+            if code_at(data, at, end) != DOT:
+                return _Parsed(_MALFORMED, at)
+            at += 1
+        octet_start = at
+        octet = 0
+        while at < end and octet <= _MAX_OCTET and is_ascii_digit(byte_at(data, at)):
+            octet = 10 * octet + byte_at(data, at) - _ZERO
+            at += 1
+        digits = at - octet_start
+        has_leading_zero = digits > 1 and data[octet_start] == _ZERO
+        if digits == 0 or octet > _MAX_OCTET or has_leading_zero:
+            return _Parsed(_MALFORMED, at)
+        value = value << 8 | octet
+    return _Parsed(value, at)
+
+
+# IPv6
 
 
 @helper
 def _public_v6_end(data: Bytes, text_start: int, start: int, end: int) -> int:
-    """One that ends in `::` names a network, and is left alone."""
-    if _continues_groups(data, text_start, start):
+    """Return the end of the public IPv6 address that begins here, or `start` if none does."""
+    if _follows_other_groups(data, text_start, start):
         return start
-    leading, at = _read_group(data, start, end)
-    if at != start + 4:
+    first_group = _parse_group(data, start, end)
+    if first_group.end != start + _GROUP_DIGITS:
         return start
-    leading, groups, has_gap = leading << 16, 1, False
-    while groups <= 8 and code_at(data, at, end) == _COLON:
-        is_gap = code_at(data, at + 1, end) == _COLON
-        value, after = _read_group(data, at + 1 + is_gap, end)
-        if is_gap and (has_gap or after == at + 2):
+
+    leading_bits = first_group.value << 16
+    groups = 1
+    # A gap is the `::` that stands for some groups of zeros.
+    has_gap = False
+    at = first_group.end
+    while groups <= _GROUPS and code_at(data, at, end) == COLON:
+        is_gap = code_at(data, at + 1, end) == COLON
+        group_start = at + 2 if is_gap else at + 1
+        group = _parse_group(data, group_start, end)
+        is_empty = group.end == group_start
+        # No address has two gaps, and one that ends in a gap names a network.
+        if is_gap and (has_gap or is_empty):
             return start
-        if after == at + 1:
+        if is_empty:
             break
         if groups == 1 and not is_gap:
-            leading |= value
-        groups, has_gap, at = groups + 1, has_gap or is_gap, after
-    # With fewer groups, it is as likely to be a slice, such as [2048::2].
-    is_whole = 3 <= groups < 8 if has_gap else groups == 8
-    return at if is_whole and not _lies_in(_RESERVED_V6, leading) else start
+            leading_bits |= group.value
+        groups += 1
+        has_gap = has_gap or is_gap
+        at = group.end
+
+    is_complete = _FEWEST_GROUPS <= groups < _GROUPS if has_gap else groups == _GROUPS
+    return at if is_complete and not _lies_in(_RESERVED_V6, leading_bits) else start
 
 
 @helper
-def _continues_groups(data: Bytes, start: int, at: int) -> bool:
-    """As in fe80::2a00:1:2, but not after a label such as IPv6: or addr:."""
-    if code_before(data, start, at) != _COLON:
+def _parse_group(data: Bytes, at: int, end: int) -> _Parsed:
+    """Read up to four hexadecimal digits."""
+    value = 0
+    end = min(end, at + _GROUP_DIGITS)
+    while at < end:
+        byte = byte_at(data, at)
+        letter = byte | _LOWER_CASE_BIT
+        if is_ascii_digit(byte):
+            value = 16 * value + byte - _ZERO
+        elif _SMALL_A <= letter <= _SMALL_F:
+            value = 16 * value + letter - _SMALL_A + 10
+        else:
+            break
+        at += 1
+    return _Parsed(value, at)
+
+
+@helper
+def _follows_other_groups(data: Bytes, start: int, at: int) -> bool:
+    """Say whether a group comes before this place, as in fe80::2a00:1:2, and not a label such as IPv6:."""
+    if code_before(data, start, at) != COLON:
         return False
-    first = at - 1
-    while first > max(start, at - 6) and (
-        is_ascii_letter(data[first - 1]) or is_ascii_digit(data[first - 1])
-    ):
-        first -= 1
-    if first == at - 1:
-        return code_before(data, start, first) == _COLON
-    return _read_group(data, first, at)[1] == at - 1
+    colon = at - 1
+    # One character more than a group has is enough to tell that a word is no group.
+    earliest = max(start, colon - _GROUP_DIGITS - 1)
+    word_start = colon
+    while word_start > earliest and _is_ascii_alphanumeric(byte_at(data, word_start - 1)):
+        word_start -= 1
+    if word_start == colon:
+        return code_before(data, start, colon) == COLON
+    return _parse_group(data, word_start, at).end == colon
+
+
+@inlined
+def _is_ascii_alphanumeric(byte: int) -> bool:
+    return is_ascii_letter(byte) or is_ascii_digit(byte)
+
+
+# Telling an address from a version
 
 
 @helper
-def reads_as_address(before: Bytes, start: int, end: int, data: Bytes, first: int, last: int) -> bool:
-    """Whether the four octets in data[first:last] are an address, after the text before[start:end]."""
-    cue = _nearest_cue(before, max(start, end - _CUE_REACH), end)
-    value, mark = _read_v4(data, first, last)[0], code_before(before, start, end)
-    could_be_version = _looks_like_version(value)
-    if cue < 0 or not could_be_version:
-        return cue >= 0
-    is_named = mark in (_SLASH, HYPHEN) and is_alphanumeric(code_before(before, start, end - 1))
-    return not is_named and (cue > 0 or mark == _AT or place_in(_RESOLVERS, data, first, last) > 0)
+def _reads_as_address(
+    data: Bytes, numbers: _Candidate, before: Bytes, start: int, end: int, limits: IpLimits
+) -> bool:
+    """Say whether four dotted numbers in `data` are an address, when they follow `before[start:end]`."""
+    cue = _nearest_cue(before, max(start, end - limits.max_cue_bytes), end, limits.max_cue_words)
+    if cue == _Cue.NUMBERING:
+        return False
+    if not _looks_like_version(_parse_v4(data, numbers.start, numbers.end).value, limits):
+        return True
+
+    mark = code_before(before, start, end)
+    # As in "Server: resty/1.9.7.1".
+    follows_product = mark in (_SLASH, HYPHEN) and is_alphanumeric(code_before(before, start, end - 1))
+    if follows_product:
+        return False
+    is_resolver = place_in(_WELL_KNOWN_RESOLVERS, data, numbers.start, numbers.end) > 0
+    return cue == _Cue.NETWORK or mark == AT_SIGN or is_resolver
 
 
 @helper
-def _looks_like_version(address: int) -> bool:
+def _looks_like_version(address: int, limits: IpLimits) -> bool:
     """Say whether the octets are small numbers, or a round one such as 120.0.0.0."""
-    major, minor, patch, build = address >> 24, address >> 16 & 0xFF, address >> 8 & 0xFF, address & 0xFF
+    major = address >> 24
+    minor = address >> 16 & 0xFF
+    patch = address >> 8 & 0xFF
+    build = address & 0xFF
     if minor == patch == build == 0:
         return True
-    # A version with a large build number nearly always has a first digit alone, or a zero.
-    is_plausible = build < _SMALL or major < 10 or minor == 0 or patch == 0
-    return max(major, minor, patch) < _SMALL and is_plausible
+    if max(major, minor, patch) > limits.max_version_number:
+        return False
+    if build <= limits.max_version_number:
+        return True
+    # A version with a large build number nearly always has a first number of one digit, or a zero.
+    return major <= limits.max_major_before_large_build or minor == 0 or patch == 0
 
 
 @helper
-def _nearest_cue(data: Bytes, start: int, at: int) -> int:
-    """-1 right after a word such as "version", 1 soon after one such as "server" in the line, else 0."""
-    words, is_next = 0, True
-    while at > start and words < _CUE_WORDS and data[at - 1] != LF:
-        word = ascii_word_start(data, start, at)
-        if word == at:
-            at, is_next = at - 1, is_next and among(byte_at(data, at - 1), _AFTER_CUES)
+def _nearest_cue(data: Bytes, start: int, at: int, max_words: int) -> _Cue:
+    """Read back through the line to the nearest cue. One such as "version" counts only as the last word."""
+    words = 0
+    is_adjacent = True
+    while at > start and words < max_words and data[at - 1] != LF:
+        word_start = ascii_word_start(data, start, at)
+        if word_start == at:
+            at -= 1
+            is_adjacent = is_adjacent and among(byte_at(data, at), _AFTER_NUMBERING_CUES)
             continue
-        if is_next and place_in(_NUMBERING_CUES, data, word, at):
-            return -1
-        if place_in(_NETWORK_CUES, data, word, at):
-            return 1
-        words, at, is_next = words + 1, word, False
-    return 0
+        if is_adjacent and place_in(_NUMBERING_CUES, data, word_start, at):
+            return _Cue.NUMBERING
+        if place_in(_NETWORK_CUES, data, word_start, at):
+            return _Cue.NETWORK
+        words += 1
+        is_adjacent = False
+        at = word_start
+    return _Cue.NONE

@@ -1,4 +1,4 @@
-"""Keeps one of each pair of pages that are nearly the same, by MinHash."""
+"""Drops the pages that are nearly the same as another."""
 
 from collections.abc import Sequence
 
@@ -7,26 +7,29 @@ from .minhash import band_hashes
 
 
 class NearDuplicates(CorpusStep):
-    """If two pages share a MinHash band, keep only the one with the lower MD5 of its URL.
+    """Drop a page that is nearly the same as another page, by MinHash.
 
-    Two pages of Jaccard similarity s share a band with probability 1 - (1 - s^size)^bands. With the
-    defaults, that is 99% at 0.85 and 1% at 0.4. There is no transitive clustering.
+    Each page is reduced to a few hashes, called bands. If two pages share a band, the one whose URL has
+    the higher MD5 is dropped. Pages are not clustered, so each dropped page shares a band with the page
+    that `explain` names for it. Case, punctuation and spacing make no difference.
+
+    The similarity s of two pages is the share of their shingles that both have (Jaccard). They share a
+    band with the probability 1 - (1 - s^minhash_band_size)^minhash_bands. With the defaults, that is 99%
+    at a similarity of 0.85, 56% at 0.7 and 1% at 0.4.
     """
 
     shingle_words: UpTo100 = 5
-    """How many consecutive words make a shingle."""
+    """The number of consecutive words in a shingle. A page with fewer words is one shingle."""
     minhash_bands: UpTo100 = 14
-    """The number of bands. More bands catch pages that are less alike."""
+    """The number of bands of each page. More bands catch pages that are less alike, and shuffle more keys."""
     minhash_band_size: UpTo100 = 8
-    """The number of hashes in each band."""
+    """The number of hashes in each band. With more, two pages must be more alike to share a band."""
 
     reasons = (Reason("near_duplicate", "near-duplicate of another page"),)
 
     def keys(self, pages: Batch) -> Keys:
-        hashes, rows, bands = band_hashes(
-            pages.text, self.shingle_words, self.minhash_bands, self.minhash_band_size
-        )
-        return Keys(hashes, rows, positions=bands)
+        bands = band_hashes(pages.text, self.shingle_words, self.minhash_bands, self.minhash_band_size)
+        return Keys(bands.hashes, rows=bands.texts, positions=bands.positions)
 
     def apply(self, pages: Batch, duplicates: Duplicates) -> Batch:
         return pages.drop_duplicates(duplicates, "near_duplicate")
