@@ -54,6 +54,8 @@ def _read_recipe(path: Path) -> Recipe:
     if not os.path.exists(path):
         raise UsageError(f"There is no recipe {path}. Give {names} or a TOML file.")
     fields = read_toml(path)
+    if not fields:
+        raise UsageError(f'{path} is empty. List its steps, or name a recipe to start from: base = "c4".')
     try:
         base_name = fields.pop("base", None)
         if base_name is not None and (

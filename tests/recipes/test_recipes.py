@@ -92,6 +92,7 @@ def test_a_file_builds_on_its_base_and_finds_its_word_list(tmp_path):
     ("content", "cause"),
     [
         (b"min_sentences: 3", "line 1"),
+        (b"", "is empty"),
         (b"base = 'c5'", "base must be"),
         (b"[clean]\nmin_sentences = 3", "no step or setting 'clean'"),
         (b"[[steps]]\nmin_words = 3", "needs its name"),
