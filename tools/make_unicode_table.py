@@ -20,9 +20,11 @@ TARGET = Path(__file__).parent.parent / "pipelines" / "assets" / "unicode.tsv"
 
 
 def describe(char: str) -> str:
+    """Return a row's last two columns: the letters of the properties, and the distance to the lower case."""
     # Python shows these two properties only through its choice of the final sigma.
     is_cased = f"{char}Σ".lower().endswith("ς")
     is_case_ignorable = not is_cased and f"a{char}Σ".lower().endswith("ς")
+    # pipelines/text/unicode.py gives each letter its name.
     properties = {
         "s": char.isspace(),
         "b": char.splitlines() != [char],
@@ -37,18 +39,23 @@ def describe(char: str) -> str:
         "L": regex.match(r"[^\W\d]", char),
         "a": unicodedata.category(char) != "Cn",
     }
-    shift = ord(char.lower()) - ord(char) if len(char.lower()) == 1 else 0
-    return f"{''.join(letter for letter, holds in properties.items() if holds)}\t{shift}"
+    letters = "".join(letter for letter, holds in properties.items() if holds)
+    lowered = char.lower()
+    # İ becomes two characters, which the kernels treat as a special case.
+    shift = ord(lowered) - ord(char) if len(lowered) == 1 else 0
+    return f"{letters}\t{shift}"
 
 
 def main() -> None:
     if unicodedata.unidata_version != "14.0.0":
         sys.exit("The table is of Unicode 14. Run this with `uv run`, which finds Python 3.11.")
-    rows, last = [], ""
+    rows = []
+    previous = ""
     for code in range(sys.maxunicode + 1):
-        if (description := describe(chr(code))) != last:
+        description = describe(chr(code))
+        if description != previous:
             rows.append(f"{code:x}\t{description}\n")
-        last = description
+        previous = description
     TARGET.write_text("".join(rows), "ascii")
 
 

@@ -1,4 +1,8 @@
-"""Drops the pages that hold a listed word or phrase."""
+"""Drops the pages that hold a listed word or phrase.
+
+One search finds every occurrence of every entry in the lower-cased pages, also within other words. A kernel
+then looks at the character on each side of each occurrence, and notes the first that stands alone.
+"""
 
 import functools
 import os
@@ -12,7 +16,7 @@ from msgspec import Meta
 from ..errors import UsageError
 from ..text.kernel import Ints, kernel
 from ..text.list_files import read_entries, read_text
-from ..text.phrases import find_phrases, lower_case
+from ..text.phrases import Hits, find_phrases, lower_case
 from ..text.texts import Texts
 from ..text.unicode import WORD, char_at, char_before, has
 from ..text.urls import md5_numbers
@@ -47,9 +51,8 @@ class BadWords(PageStep):
             found = _first_word(pages.text, self.word_list, within_words=self.words in UNSPACED)
         is_dropped = found != ""
         if self.bad_word_share < 1:
-            numerator, denominator = self.bad_word_share.as_integer_ratio()
-            urls = pages.subset(np.flatnonzero(is_dropped)).normal_urls
-            is_dropped[is_dropped] = [md5 % denominator < numerator for md5 in md5_numbers(urls)]
+            rows = np.flatnonzero(is_dropped)
+            is_dropped[rows] = _is_in_share(pages.subset(rows).normal_urls, self.bad_word_share)
         return pages.drop(is_dropped, "bad_word", detail=found)
 
     @functools.cached_property
@@ -81,6 +84,12 @@ class BadWords(PageStep):
         return all(isinstance(step, CorpusStep) or step.masks for step in later if step.rewrites_text)
 
 
+def _is_in_share(normal_urls: list[str], share: float) -> list[bool]:
+    """Say which URLs are in a fixed share of all URLs, drawn by their MD5 as mC4 draws them."""
+    numerator, denominator = share.as_integer_ratio()
+    return [md5 % denominator < numerator for md5 in md5_numbers(normal_urls)]
+
+
 def _names_languages(steps: Sequence[Step]) -> bool:
     return any("language" in step.adds_columns for step in steps)
 
@@ -103,8 +112,7 @@ def _first_word(texts: Texts, words: tuple[str, ...], within_words: bool) -> Str
     numbers = np.full(texts.size, _NOT_FOUND, np.int64)
     lowered = lower_case(texts)
     for hits in find_phrases(lowered, words, overlapping=True):
-        owners = np.searchsorted(lowered.ends, hits[:, 2])
-        _note_first_hits(lowered, hits, owners, within_words, numbers)
+        _note_first_hits(lowered, hits, within_words, numbers)
     found = np.full(texts.size, "", np.object_)
     for row in np.flatnonzero(numbers != _NOT_FOUND).tolist():
         found[row] = words[numbers[row]]
@@ -112,13 +120,14 @@ def _first_word(texts: Texts, words: tuple[str, ...], within_words: bool) -> Str
 
 
 @kernel
-def _note_first_hits(texts: Texts, hits: Ints, owners: Ints, within_words: bool, numbers: Ints) -> None:
+def _note_first_hits(texts: Texts, hits: Hits, within_words: bool, numbers: Ints) -> None:
     """Note, for each text that has none yet, the first of these hits that stands as a word of its own."""
-    for hit in range(len(hits)):
-        word, start, end = hits[hit, 0], hits[hit, 1], hits[hit, 2]
-        text = owners[hit]
+    for hit in range(len(hits.texts)):
+        text = hits.texts[hit]
+        start = hits.starts[hit]
+        end = hits.ends[hit]
         is_joined_before = start > texts.starts[text] and has(char_before(texts.data, start)[0], WORD)
         is_joined_after = end < texts.ends[text] and has(char_at(texts.data, end)[0], WORD)
-        counts = within_words or not (is_joined_before or is_joined_after)
-        if counts and numbers[text] == _NOT_FOUND:
-            numbers[text] = word
+        stands_alone = not (is_joined_before or is_joined_after)
+        if (stands_alone or within_words) and numbers[text] == _NOT_FOUND:
+            numbers[text] = hits.phrases[hit]

@@ -17,7 +17,7 @@ CODES = (UNDETERMINED, *asset_lines("languages.txt"))
 _MC4_CODES = tuple(code for code in CODES if code not in ("bs", "hr"))
 # CLD3 keeps an old code for Hebrew.
 _SPELLINGS = {code.lower(): code for code in CODES} | {"he": "iw"}
-# CLD3 looks no further into a text.
+# mC4 gives CLD3 these limits. It names no language for a shorter text, and reads no further in a longer one.
 _MIN_BYTES = 100
 _MAX_BYTES = 10_000
 
@@ -54,6 +54,7 @@ class Languages(PageStep):
         return pages.with_column("language", languages).drop(is_other, "other_language", detail=languages)
 
     def tidied(self, folder: Path) -> Self:
+        """Spell the codes as CLD3 does. They may be typed in any case, and with commas between them."""
         typed = [part.strip() for code in self.codes for part in code.split(",")]
         for code in typed:
             if code.lower() not in _SPELLINGS:

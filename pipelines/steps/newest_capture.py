@@ -32,6 +32,7 @@ class NewestCapture(CorpusStep):
         ranks = np.column_stack([ages, pages.url_ranks, id_hashes, text_hashes])
 
         hashes = pages.url_hashes
+        # The key of a row that is no capture covers its text, so that only a true copy shares it.
         is_other_row = ~_are_captures(pages)
         hashes[is_other_row, 1] ^= text_hashes[is_other_row]
         return Keys(hashes, np.arange(len(pages)), ranks=ranks)
@@ -45,6 +46,7 @@ class NewestCapture(CorpusStep):
 
 
 def _are_captures(pages: Batch) -> Mask:
+    """Say which pages are captures of a URL. Every record of a crawl is, but only some rows of a table."""
     if not pages.facts.are_rows:
         return np.ones(len(pages), np.bool_)
     is_dated: Mask = pages.times != UNDATED

@@ -1,11 +1,14 @@
-"""Strips each line and removes the empty ones, as C4 does when it reads a page."""
+"""Strips each line and removes the empty ones, as C4 does when it reads a page.
+
+The kernel finds the line breaks of a block of bytes at once, and copies each stripped line that stays.
+"""
 
 from enum import IntEnum
 
 import numpy as np
 
 from ..text.kernel import Bytes, Ints, inlined, kernel
-from ..text.simd import BLOCK, append, equal, lowest_bit
+from ..text.simd import BLOCK, append, bits_before, equal, lowest_bit
 from ..text.texts import CR, LF, Texts, ints, phrases, prefix_length
 from ..text.unicode import count_chars, strip
 from .core import Batch, PageStep, Phrases, Positive, Reason
@@ -43,18 +46,15 @@ class StripLines(PageStep):
 def _strip_pages(
     pages: Texts, prefixes: Texts, max_chars: int, out: Bytes, offsets: Ints, reasons: Ints
 ) -> None:
-    """Copy the stripped lines of each page to `out`, and note where each page ends there.
-
-    The line breaks of a block of bytes are found at once, as the bits of a mask, and then visited in order.
-    """
+    """Copy the stripped lines of each page to `out`, and note where the page ends there and its reason."""
     data = pages.data
-    size = offsets[0] = 0
+    size = 0
+    offsets[0] = 0
     for page in range(len(reasons)):
         line_start = pages.starts[page]
         page_end = pages.ends[page]
         for block in range(line_start, page_end, BLOCK):
-            within_page = (1 << min(BLOCK, page_end - block)) - 1
-            breaks = (equal(data, block, LF) | equal(data, block, CR)) & within_page
+            breaks = (equal(data, block, LF) | equal(data, block, CR)) & bits_before(block, page_end)
             while breaks:
                 line_end = block + lowest_bit(breaks)
                 size = _append_line(out, size, data, line_start, line_end, prefixes)
@@ -64,7 +64,8 @@ def _strip_pages(
 
         # The last line needs no line feed.
         start = offsets[page]
-        size = offsets[page + 1] = max(start, size - 1)
+        size = max(start, size - 1)
+        offsets[page + 1] = size
         if size == start:
             reasons[page] = _PageReason.EMPTY.value
         elif size - start > max_chars and count_chars(out, start, size) > max_chars:
@@ -75,7 +76,7 @@ def _strip_pages(
 
 @inlined
 def _append_line(out: Bytes, size: int, data: Bytes, start: int, end: int, prefixes: Texts) -> int:
-    """Append the stripped line and a line feed, unless the line is to go. Return the new size."""
+    """Append the stripped line and a line feed, unless it is empty or a header. Return the new size."""
     start, end = strip(data, start, end)
     if start == end or prefix_length(data, start, end, prefixes):
         return size

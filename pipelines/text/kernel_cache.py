@@ -40,7 +40,8 @@ class KernelCache(NullCache):  # type: ignore[misc]
             stored = _folder().read(self._name(signature, context.codegen()))
         except OSError:
             return None
-        checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+        checksum = stored[:_CHECKSUM_BYTES]
+        content = stored[_CHECKSUM_BYTES:]
         if hashlib.sha256(content).digest() != checksum:
             return None
         return CompileResult._rebuild(context, *pickle.loads(content))
@@ -50,13 +51,13 @@ class KernelCache(NullCache):  # type: ignore[misc]
         if compiled.library.has_dynamic_globals:
             return
         content = serialize.dumps(compiled._reduce())
+        checksum = hashlib.sha256(content).digest()
         # A full or read-only disk is no reason to stop.
         with contextlib.suppress(OSError):
-            _folder().write(
-                self._name(signature, compiled.codegen), hashlib.sha256(content).digest() + content
-            )
+            _folder().write(self._name(signature, compiled.codegen), checksum + content)
 
     def _name(self, signature: Any, codegen: Any) -> str:
+        """Return a file name that changes with the kernel's source, its types, the compiler and the CPU."""
         # A signature prints a named tuple without its module, which the stored form refers to.
         modules = [getattr(kind, "instance_class", type).__module__ for kind in signature]
         compiler = [numba.__version__, sys.version_info[:2], codegen.magic_tuple(), self.options]
@@ -74,7 +75,8 @@ def source_digest(function: Callable[..., Any]) -> str:
 
 
 def _describe(value: Any, seen: set[int]) -> Iterator[str]:
-    # Numba's wrappers of a kernel and of an intrinsic, and that of `functools.cache`.
+    """Yield strings that change if the value does. A function's cover all that the function uses."""
+    # These attributes unwrap a kernel, an intrinsic and a function under `functools.cache`.
     for wrapped in ("py_func", "_defn", "__wrapped__"):
         value = getattr(value, wrapped, value)
     if isinstance(value, types.FunctionType):
@@ -112,6 +114,7 @@ def _values_used(function: types.FunctionType) -> Iterator[Any]:
 
 @functools.cache
 def _names_in(code: types.CodeType) -> tuple[str, ...]:
+    """Return the global names and attributes that some code uses, also in the functions nested in it."""
     inner = [constant for constant in code.co_consts if isinstance(constant, types.CodeType)]
     return (*code.co_names, *(name for function in inner for name in _names_in(function)))
 

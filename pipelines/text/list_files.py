@@ -11,13 +11,14 @@ _COMMENT = re.compile(r"^(#+|//)(\s.*)?$|\s(#|//).*")
 _SEPARATORS = ",;|\t"
 _SEPARATOR = re.compile(f"[{_SEPARATORS}]")
 _QUOTED = re.compile(r"""(["'“‘„])(?P<entry>((?!\1).)*)["'”’“]""")
-# What a table's first row, or a title, calls such a list.
+# The words with which a title, or a table's header, names such a list.
 _TITLE = re.compile(
     r"((bad|banned|blocked|allowed)[ _-]?)?(word|term|phrase|domain|host|site)s?:?", re.IGNORECASE
 )
+# These titles are also real top-level domains.
 _TOP_LEVEL_DOMAINS = ("domains", "host", "site")
-# So few lines may have a comma as part of a phrase.
-_MOST_PHRASES_WITH_COMMAS = 0.1
+# If a larger share of the entries has a comma, the file is a table and not a list of phrases.
+_MAX_SHARE_WITH_COMMAS = 0.1
 
 
 def read_entries(text: str, place: str, kind: str) -> list[str]:
@@ -69,31 +70,44 @@ def _json_entries(text: str, place: str, kind: str) -> list[str]:
 
 
 def _line_entries(text: str, place: str, kind: str) -> list[str]:
+    """Return the entries of a text with one a line, without comments, quotes or a title."""
     entries = []
-    divided = []
+    with_separators = []
     for line in lines_of(text):
+        entry = _COMMENT.sub("", line).strip()
         # A spreadsheet ends a row with a separator for each empty column.
-        entry = _COMMENT.sub("", line).strip().rstrip(f"{_SEPARATORS} ")
+        entry = entry.rstrip(f"{_SEPARATORS} ")
         if quoted := _QUOTED.fullmatch(entry):
             entry = quoted["entry"].strip()
         elif _SEPARATOR.search(entry):
-            divided.append(entry)
+            with_separators.append(entry)
         if entry:
             entries.append(entry)
+    _refuse_columns(with_separators, len(entries), place, kind)
+    return _without_title(entries, place, kind)
 
-    may_be_phrases = len(divided) <= _MOST_PHRASES_WITH_COMMAS * len(entries)
-    for entry in divided:
-        if not may_be_phrases or len(_SEPARATOR.findall(entry)) > 1 or ", " not in entry:
+
+def _refuse_columns(with_separators: list[str], entry_count: int, place: str, kind: str) -> None:
+    """Raise unless the entries that hold a separator are few, and each reads as a phrase with one comma."""
+    are_few = len(with_separators) <= _MAX_SHARE_WITH_COMMAS * entry_count
+    for entry in with_separators:
+        is_phrase = len(_SEPARATOR.findall(entry)) == 1 and ", " in entry
+        if not (are_few and is_phrase):
             raise UsageError(
                 f"{place} must hold one {kind} a line, and {entry!r:.80} has several columns. "
                 "Save that column alone, or put an entry that has a comma in quotes."
             )
-    if entries and _TITLE.fullmatch(entries[0]):
-        could_be_entry = kind != "domain" or entries[0].lower() in _TOP_LEVEL_DOMAINS
-        if could_be_entry and not place.lower().endswith((".csv", ".tsv")):
-            raise UsageError(
-                f"{place} begins with {entries[0]!r}, which may be its title. "
-                "Put # and a space before a title, or move a real entry further down."
-            )
-        del entries[0]
-    return entries
+
+
+def _without_title(entries: list[str], place: str, kind: str) -> list[str]:
+    """Remove a first line that is surely a title, and raise if it may be either a title or an entry."""
+    if not entries or not _TITLE.fullmatch(entries[0]):
+        return entries
+    could_be_entry = kind != "domain" or entries[0].lower() in _TOP_LEVEL_DOMAINS
+    is_table = place.lower().endswith((".csv", ".tsv"))
+    if could_be_entry and not is_table:
+        raise UsageError(
+            f"{place} begins with {entries[0]!r}, which may be its title. "
+            "Put # and a space before a title, or move a real entry further down."
+        )
+    return entries[1:]

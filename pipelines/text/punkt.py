@@ -1,8 +1,19 @@
-"""Punkt's judgement of one possible sentence end (Kiss and Strunk, 2006), as NLTK 3.10 makes it."""
+"""Decides whether a mark ends a sentence, as Punkt (Kiss and Strunk, 2006) does in NLTK 3.10.
+
+`sentences.py` finds each candidate mark, and passes its context: from the start of the word before the mark
+to the end of the token after it. The context is split into tokens, which are then looked at twice.
+
+1. On its own, a token seems to end a sentence if it is `.`, `?` or `!`, or if it ends in a period and is
+   neither a known abbreviation nor an ellipsis.
+2. A token that ends in a period is then weighed against the next one. A known pair of words, or an initial
+   before a name, is no sentence end. An abbreviation before a word that usually starts a sentence is one.
+
+All that the trained model knows of a word is one set of bits, in a table by the hash of its lower case.
+"""
 
 import functools
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,49 +36,81 @@ from .unicode import (
 
 DOT, HYPHEN, _COMMA = b".-,"
 END_MARKS = char_set(".?!")
+# A word stops before one of these.
 ENDS_WORD = char_set("()[]{}\"';:*@?!‘’“”«»")
+# No word begins with one of these, so each is then a token of its own.
 _STANDS_ALONE = char_set('()[]{}"`;:*@&#-,')
 _PUNCTUATION = char_set(";:,.!?")
 _IN_NUMBERS = char_set(",.-")
 
-# What is known of a word: in which case and place the training text had it, and its lists.
-_UPPER_MID_SENTENCE, _LOWER_AT_START, _SEEN_UPPER, _SEEN_LOWER = 0b100, 0b10000, 0b1110, 0b1110000
-_ABBREVIATION, _STARTER, _COLLOCATION = 1 << 7, 1 << 8, 1 << 9
+# In which case and place the training text had a word. These bits are NLTK's own.
+_UPPER_AT_START = 1 << 1
+_UPPER_MID_SENTENCE = 1 << 2
+_UPPER_ELSEWHERE = 1 << 3
+_LOWER_AT_START = 1 << 4
+_LOWER_MID_SENTENCE = 1 << 5
+_LOWER_ELSEWHERE = 1 << 6
+_SEEN_UPPER = _UPPER_AT_START | _UPPER_MID_SENTENCE | _UPPER_ELSEWHERE
+_SEEN_LOWER = _LOWER_AT_START | _LOWER_MID_SENTENCE | _LOWER_ELSEWHERE
+# In which of the model's lists a word, or a pair of words, is.
+_ABBREVIATION = 1 << 7
+_SENTENCE_STARTER = 1 << 8
+_COLLOCATION = 1 << 9
 
-_FNV_BASIS, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
-_NUMBER = np.uint64(1)
+_FNV_BASIS = np.uint64(0xCBF29CE484222325)
+_FNV_PRIME = np.uint64(0x100000001B3)
+# The model treats all numbers as one word, which has this spelling in its files and this key in the table.
+_NUMBER_WORD = "##number##"
+_NUMBER_KEY = np.uint64(1)
 
 
-class _Token(IntEnum):
+class _Kind(IntEnum):
+    """What a token seems to be on its own."""
+
     PLAIN = 0
     SENTENCE_END = 1
-    # An abbreviation or an ellipsis.
-    SHORTENED = 2
+    ABBREVIATION_OR_ELLIPSIS = 2
+
+
+class _Token(NamedTuple):
+    start: int
+    end: int
+    kind: _Kind
+
+
+# The model
 
 
 @functools.cache
 def punkt_words() -> Words:
-    """What the English model knows, by the hash of a word or of a pair of words."""
+    """Return the table of what the English model knows about each word and each pair of words."""
+    seen_words, cases = _two_columns("punkt/orthography.tsv")
+    keys = [_keys_of(seen_words)]
+    values = [np.array([int(bits) for bits in cases])]
 
-    def hashes(words: list[str]) -> Words:
-        keys = np.empty(len(words), np.uint64)
-        _hash_words(Texts.of(words), keys)
-        keys[[word == "##number##" for word in words]] = _NUMBER
-        return keys
+    first_words, second_words = _two_columns("punkt/collocations.tsv")
+    lists = {
+        _ABBREVIATION: _keys_of(asset_lines("punkt/abbreviations.txt")),
+        _SENTENCE_STARTER: _keys_of(asset_lines("punkt/sentence_starters.txt")),
+        _COLLOCATION: _pair_key(_keys_of(first_words), _keys_of(second_words)),
+    }
+    for bit, listed_keys in lists.items():
+        keys.append(listed_keys)
+        values.append(np.full(len(listed_keys), bit))
+    return make_table(np.concatenate(keys), np.concatenate(values))
 
-    def columns(name: str) -> tuple[list[str], list[str]]:
-        cells = "\t".join(asset_lines(f"punkt/{name}.tsv")).split("\t")
-        return cells[::2], cells[1::2]
 
-    seen, cases = columns("orthography")
-    entries: list[tuple[Words, Any]] = [
-        (hashes(seen), np.array(list(map(int, cases)))),
-        (hashes(asset_lines("punkt/abbreviations.txt")), _ABBREVIATION),
-        (hashes(asset_lines("punkt/sentence_starters.txt")), _STARTER),
-        (_pair(*map(hashes, columns("collocations"))), _COLLOCATION),
-    ]
-    values = np.concatenate([np.broadcast_to(value, len(keys)) for keys, value in entries])
-    return make_table(np.concatenate([keys for keys, _ in entries]), values)
+def _two_columns(asset: str) -> tuple[list[str], list[str]]:
+    cells = "\t".join(asset_lines(asset)).split("\t")
+    return cells[0::2], cells[1::2]
+
+
+def _keys_of(words: list[str]) -> Words:
+    keys = np.empty(len(words), np.uint64)
+    _hash_words(Texts.of(words), keys)
+    is_number = [word == _NUMBER_WORD for word in words]
+    keys[is_number] = _NUMBER_KEY
+    return keys
 
 
 @kernel
@@ -78,6 +121,7 @@ def _hash_words(words: Texts, keys: Words) -> None:
 
 @helper
 def _hash_lower(data: Bytes, at: int, end: int) -> np.uint64:
+    """Return the FNV-1a hash of a word's characters in lower case."""
     key = _FNV_BASIS
     while at < end:
         code, at = char_at(data, at)
@@ -86,90 +130,109 @@ def _hash_lower(data: Bytes, at: int, end: int) -> np.uint64:
 
 
 @inlined
-def _pair(first: Any, second: Any) -> Any:
+def _pair_key(first: Any, second: Any) -> Any:
+    """Return the key of two words in a row. This takes two keys, or two arrays of them."""
     return first * _FNV_BASIS + second
+
+
+# The decision
 
 
 @helper
 def holds_sentence_end(data: Bytes, start: int, end: int, words: Words) -> bool:
-    """Whether any token of the context but the last ends a sentence."""
-    start, stop = _next_token(data, _skip_blank_lines(data, start, end), end)
-    kind = _classify(data, start, stop, words)
+    """Say whether any token of a context but the last ends a sentence."""
+    token_start, token_end = _next_token(data, _skip_blank_lines(data, start, end), end)
+    token = _Token(token_start, token_end, _classify(data, token_start, token_end, words))
     while True:
-        next_start, next_stop = _next_token(data, stop, end)
-        if next_start == end:
+        token_start, token_end = _next_token(data, token.end, end)
+        if token_start == end:
             return False
-        next_kind = _classify(data, next_start, next_stop, words)
-        if data[stop - 1] == DOT:
-            if _period_ends_sentence(data, start, stop, kind, next_start, next_stop, next_kind, words):
+        following = _Token(token_start, token_end, _classify(data, token_start, token_end, words))
+        if data[token.end - 1] == DOT:
+            if _period_ends_sentence(data, token, following, words):
                 return True
-        elif kind == _Token.SENTENCE_END:
+        elif token.kind == _Kind.SENTENCE_END:
             return True
-        start, stop, kind = next_start, next_stop, next_kind
+        token = following
 
 
 @helper
-def _classify(data: Bytes, start: int, end: int, words: Words) -> _Token:
-    """What a token seems to be on its own."""
+def _classify(data: Bytes, start: int, end: int, words: Words) -> _Kind:
+    """Return what a token seems to be on its own."""
     if end - start == 1 and among(data[start], END_MARKS):
-        return _Token.SENTENCE_END
+        return _Kind.SENTENCE_END
     if end == start or data[end - 1] != DOT:
-        return _Token.PLAIN
+        return _Kind.PLAIN
     if data[end - 2] == DOT:
-        return _Token.SHORTENED
-    last_part = end - 1
+        return _Kind.ABBREVIATION_OR_ELLIPSIS
+
+    period = end - 1
+    known = look_up(words, _hash_lower(data, start, period))
+    # A word such as "co-inc." is an abbreviation if the part after its last hyphen is one.
+    last_part = period
     while last_part > start and data[last_part - 1] != HYPHEN:
         last_part -= 1
-    known = look_up(words, _hash_lower(data, start, end - 1))
     if last_part > start:
-        known |= look_up(words, _hash_lower(data, last_part, end - 1))
-    return _Token.SHORTENED if known & _ABBREVIATION else _Token.SENTENCE_END
+        known |= look_up(words, _hash_lower(data, last_part, period))
+    return _Kind.ABBREVIATION_OR_ELLIPSIS if known & _ABBREVIATION else _Kind.SENTENCE_END
 
 
 @helper
-def _period_ends_sentence(
-    data: Bytes,
-    start: int,
-    end: int,
-    kind: _Token,
-    next_start: int,
-    next_end: int,
-    next_kind: _Token,
-    words: Words,
-) -> bool:
-    """Weighs a token that ends in a period against the token after it."""
-    word = _word_key(data, start, end, True)
-    next_word = _word_key(data, next_start, next_end, next_kind == _Token.SENTENCE_END)
-    if look_up(words, _pair(word, next_word)) & _COLLOCATION:
+def _period_ends_sentence(data: Bytes, token: _Token, following: _Token, words: Words) -> bool:
+    """Say whether a token that ends in a period ends a sentence, given the token after it."""
+    key = _word_key(data, token, True)
+    following_key = _word_key(data, following, following.kind == _Kind.SENTENCE_END)
+    if look_up(words, _pair_key(key, following_key)) & _COLLOCATION:
         return False
-    letter, after_letter = char_at(data, start)
-    is_initial = after_letter == end - 1 and has(letter, PUNKT_LETTER)
-    if kind == _Token.SENTENCE_END and not is_initial and word != _NUMBER:
+
+    letter, after_letter = char_at(data, token.start)
+    is_initial = after_letter == token.end - 1 and has(letter, PUNKT_LETTER)
+    if token.kind == _Kind.SENTENCE_END and not is_initial and key != _NUMBER_KEY:
         return True
 
-    known, first = look_up(words, next_word), char_at(data, next_start)[0]
-    if kind == _Token.SHORTENED:
-        is_capital_only_at_starts = known & _SEEN_LOWER != 0 and not known & _UPPER_MID_SENTENCE
-        return not is_initial and has(first, UPPER) and (is_capital_only_at_starts or known & _STARTER != 0)
-    if next_end - next_start == 1 and among(first, _PUNCTUATION):
+    # After an abbreviation, an ellipsis, an initial or a number, the case of the next word decides.
+    known = look_up(words, following_key)
+    next_char = char_at(data, following.start)[0]
+    if token.kind == _Kind.ABBREVIATION_OR_ELLIPSIS:
+        return not is_initial and has(next_char, UPPER) and _capital_starts_sentence(known)
+    if following.end - following.start == 1 and among(next_char, _PUNCTUATION):
         return False
-    if has(first, LOWER):
-        return not known & _SEEN_UPPER and known & _LOWER_AT_START != 0
+    if has(next_char, LOWER):
+        return _small_letter_starts_sentence(known)
     # An initial before a word that is always capitalised is part of a name.
-    return not (is_initial and has(first, UPPER) and not known & _SEEN_LOWER)
+    is_in_name = is_initial and has(next_char, UPPER) and not known & _SEEN_LOWER
+    return not is_in_name
+
+
+@inlined
+def _capital_starts_sentence(known: int) -> bool:
+    """Say whether a word of which this is known starts a sentence when it is capitalised."""
+    is_capitalised_only_at_starts = (known & _SEEN_LOWER) != 0 and (known & _UPPER_MID_SENTENCE) == 0
+    return is_capitalised_only_at_starts or (known & _SENTENCE_STARTER) != 0
+
+
+@inlined
+def _small_letter_starts_sentence(known: int) -> bool:
+    """Say whether a word of which this is known may start a sentence even in lower case."""
+    return (known & _SEEN_UPPER) == 0 and (known & _LOWER_AT_START) != 0
 
 
 @helper
-def _word_key(data: Bytes, start: int, end: int, without_period: bool) -> np.uint64:
-    if _is_number(data, start, end):
-        return _NUMBER
-    return _hash_lower(data, start, end - (without_period and end - start > 1 and data[end - 1] == DOT))
+def _word_key(data: Bytes, token: _Token, without_period: bool) -> np.uint64:
+    """Return the key under which the model knows a token."""
+    if _is_number(data, token.start, token.end):
+        return _NUMBER_KEY
+    end = token.end
+    if without_period and end - token.start > 1 and data[end - 1] == DOT:
+        end -= 1
+    return _hash_lower(data, token.start, end)
 
 
 @inlined
 def _is_number(data: Bytes, at: int, end: int) -> bool:
-    # A leading minus or comma would be a token of its own.
-    at += data[at] == DOT
+    # NLTK also allows a leading minus or comma, but either would be a token of its own.
+    if data[at] == DOT:
+        at += 1
     if skip(data, at, end, PUNKT_DIGIT) == at:
         return False
     while at < end:
@@ -179,9 +242,12 @@ def _is_number(data: Bytes, at: int, end: int) -> bool:
     return True
 
 
+# Tokens
+
+
 @helper
 def _next_token(data: Bytes, at: int, end: int) -> tuple[int, int]:
-    """Where the next token begins and ends; `end` for both if there is none."""
+    """Return where the next token begins and ends. Both are `end` if there is none."""
     while at < end:
         code, after = char_at(data, at)
         if code == LF:
@@ -189,54 +255,69 @@ def _next_token(data: Bytes, at: int, end: int) -> tuple[int, int]:
         elif has(code, PUNKT_SPACE):
             at = after
         else:
-            run_end = _end_of_run(data, at, end)
+            run_end = _end_of_dash_or_ellipsis(data, at, end)
             if run_end > at:
                 return at, run_end
-            while not among(code, _STANDS_ALONE) and not _word_ends(data, after, end):
-                if data[after] == _COMMA and _word_ends(data, after + 1, end):
-                    break
-                after = char_at(data, after)[1]
-            return at, after
+            if among(code, _STANDS_ALONE):
+                return at, after
+            return at, _end_of_word(data, after, end)
     return end, end
 
 
 @inlined
-def _word_ends(data: Bytes, at: int, end: int) -> bool:
+def _end_of_word(data: Bytes, at: int, end: int) -> int:
+    """Return where the word ends that has reached a position. A comma at its end is not part of it."""
+    while not _stops_word(data, at, end):
+        if data[at] == _COMMA and _stops_word(data, at + 1, end):
+            break
+        at = char_at(data, at)[1]
+    return at
+
+
+@inlined
+def _stops_word(data: Bytes, at: int, end: int) -> bool:
+    """Say whether what stands at a position cannot continue a word."""
     if at == end:
         return True
     code = char_at(data, at)[0]
     if code == DOT or code == HYPHEN:  # noqa: SIM109
-        return _end_of_run(data, at, end) > at
+        return _end_of_dash_or_ellipsis(data, at, end) > at
     return has(code, PUNKT_SPACE) or among(code, ENDS_WORD)
 
 
 @helper
-def _end_of_run(data: Bytes, start: int, end: int) -> int:
-    """The end of a dash (--) or an ellipsis (.. or . . .) that begins here, or else `start`."""
-    mark, at = data[start], start + 1
+def _end_of_dash_or_ellipsis(data: Bytes, start: int, end: int) -> int:
+    """Return the end of a dash (`--`) or an ellipsis (`..` or `. . .`) at `start`, or else `start`."""
+    mark = data[start]
     if mark != DOT and mark != HYPHEN:
         return start
+    at = start + 1
     while at < end and data[at] == mark:
         at += 1
     if at > start + 1:
         return at
-    dots = 1
+
+    spaced_dots = 1
     while mark == DOT and at < end:
         code, after = char_at(data, at)
         if code == LF or not has(code, PUNKT_SPACE) or after == end or data[after] != DOT:
             break
-        dots, at = dots + 1, after + 1
-    return at if dots >= 3 else start
+        spaced_dots += 1
+        at = after + 1
+    return at if spaced_dots >= 3 else start
 
 
 @helper
-def _skip_blank_lines(data: Bytes, line: int, end: int) -> int:
-    """U+001C to U+001F are tokens to NLTK, except on a line that holds nothing else."""
-    at = line
+def _skip_blank_lines(data: Bytes, line_start: int, end: int) -> int:
+    """Return the start of the first line that holds more than white space, or `end`.
+
+    This differs from skipping spaces: NLTK takes U+001C to U+001F for tokens, except on a blank line.
+    """
+    at = line_start
     while at < end:
         code, at = char_at(data, at)
         if not has(code, SPACE):
-            return line
+            return line_start
         if code == LF:
-            line = at
+            line_start = at
     return end

@@ -1,8 +1,16 @@
-"""A 64-bit hash for each run of so many words, whatever their case, punctuation and spacing.
+"""A 64-bit hash for each shingle, a run of so many words, whatever their case, punctuation and spacing.
 
-A word is a run of letters, digits and their marks, so "it's" and "it 's" are the same two words.
-Scripts without spaces fall into pieces of about a word: each ideograph stands alone, which also
-parts the kana between them, and Thai, Lao, Khmer and Burmese break at their vowel and tone marks.
+A word is a run of letters, digits and their marks, so "it's" and "it 's" are the same two words. Scripts
+without spaces fall into pieces of about a word: each ideograph stands alone, which also separates the kana
+between them, and Thai, Lao, Khmer and Burmese break at their vowel and tone marks.
+
+The kernel takes one text at a time:
+
+1. It copies the text in lower case.
+2. It marks the bytes of letters in a mask, a block at a time. Words begin and end where the mask changes.
+3. It hashes each word, eight bytes at a time.
+4. It combines the hashes of consecutive words in a rolling polynomial, so that a shingle costs the same
+   whatever its length.
 """
 
 import unicodedata
@@ -11,14 +19,17 @@ from typing import NamedTuple
 import numpy as np
 
 from .kernel import Bytes, Ints, Words, helper, inlined, kernel, signed
-from .simd import BLOCK, between, lowest_bit
+from .simd import BLOCK, WHOLE_BLOCK, between, bits_before, lowest_bit
 from .texts import Texts, among, ints
 from .unicode import WORD, append_lower, byte_at, char_at, has, room_for_lower_case
 
-# The marks of the scripts before Thai, by the one edition of Unicode that every Python carries.
-_MARKS = np.array([unicodedata.ucd_3_2_0.category(chr(code))[0] == "M" for code in range(0xE00)])
+_FIRST_THAI = 0xE00
+# The combining marks of the scripts before Thai, by the one edition of Unicode that every Python carries.
+_MARKS = np.array([unicodedata.ucd_3_2_0.category(chr(code)).startswith("M") for code in range(_FIRST_THAI)])
+_SMALL_A, _SMALL_Z = b"az"
+_ZERO, _NINE = b"09"
+# The base of the polynomial, and the state from which a word's hash starts.
 _BASE = np.uint64(0x9E3779B97F4A7C15)
-_WHOLE_BLOCK = (1 << BLOCK) - 1
 
 
 class Shingles(NamedTuple):
@@ -27,18 +38,32 @@ class Shingles(NamedTuple):
     offsets: Ints
 
 
+class _Scratch(NamedTuple):
+    """Room for one text in lower case, and for where its words lie."""
+
+    lowered: Bytes
+    word_starts: Ints
+    word_ends: Ints
+
+
 def hash_shingles(texts: Texts, words: int, keep_short: bool = False) -> Shingles:
-    """With `keep_short`, a text that has some words, but fewer than `words`, is one shingle."""
+    """Return the hash of each run of `words` words in each text.
+
+    With `keep_short`, a text that has some words, but fewer than that, is one shingle.
+    """
     longest = int(texts.lengths.max(initial=0))
-    hashes, offsets = np.empty((texts.bytes + texts.size) // 2, np.uint64), ints(texts.size + 1)
-    starts, ends = ints(longest // 2 + 1), ints(longest // 2 + 1)
-    _hash_texts(texts, words, keep_short, room_for_lower_case(longest), starts, ends, hashes, offsets)
+    # Every word but a text's last takes at least two bytes, with what separates it from the next.
+    most_words = longest // 2 + 1
+    scratch = _Scratch(room_for_lower_case(longest), ints(most_words), ints(most_words))
+    hashes = np.empty((texts.bytes + texts.size) // 2, np.uint64)
+    offsets = ints(texts.size + 1)
+    _hash_texts(texts, words, keep_short, scratch, hashes, offsets)
     return Shingles(hashes[: offsets[-1]], offsets)
 
 
 @inlined
 def mix(value: np.uint64) -> np.uint64:
-    """A permutation in which each bit sways every other, with the constants of SplitMix64."""
+    """Permute 64-bit numbers so that each bit affects every other, with the constants of SplitMix64."""
     value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return value ^ (value >> np.uint64(31))
@@ -46,25 +71,59 @@ def mix(value: np.uint64) -> np.uint64:
 
 @kernel
 def _hash_texts(
-    texts: Texts,
-    words: int,
-    keep_short: bool,
-    lowered: Bytes,
-    starts: Ints,
-    ends: Ints,
-    hashes: Words,
-    offsets: Ints,
+    texts: Texts, words: int, keep_short: bool, scratch: _Scratch, hashes: Words, offsets: Ints
 ) -> None:
-    size = offsets[0] = 0
+    size = 0
+    offsets[0] = 0
     for text in range(len(texts.starts)):
-        end = append_lower(lowered, signed(0), texts.data, texts.starts[text], texts.ends[text])
-        count = _find_words(lowered, end, starts, ends)
+        end = append_lower(scratch.lowered, signed(0), texts.data, texts.starts[text], texts.ends[text])
+        count = _find_words(scratch.lowered, end, scratch.word_starts, scratch.word_ends)
         if count >= words or (keep_short and count):
-            own = hashes[size : size + count]
+            own_hashes = hashes[size : size + count]
             for word in range(count):
-                own[word] = _hash_word(lowered, starts[word], ends[word])
-            size += _join_words(own, min(words, count))
+                word_start = scratch.word_starts[word]
+                own_hashes[word] = _hash_word(scratch.lowered, word_start, scratch.word_ends[word])
+            size += _combine_words(own_hashes, min(words, count))
         offsets[text + 1] = size
+
+
+@inlined
+def _find_words(data: Bytes, end: int, starts: Ints, ends: Ints) -> int:
+    """Note where each word of data[:end] begins and ends, and return the number of words."""
+    start_count = 0
+    end_count = 0
+    # Each mask has a bit for each byte of the block. The bits above those carry over into the next block.
+    letters = 0
+    after_letters = 0
+    ideograph_edges = 0
+    # The last block reaches past the text, so that it sees the last word end.
+    for block in range(0, end + 1, BLOCK):
+        in_text = bits_before(block, end)
+        letters |= (between(data, block, _SMALL_A, _SMALL_Z) | between(data, block, _ZERO, _NINE)) & in_text
+        lead_bytes = between(data, block, 0xC2, 0xFF) & in_text
+        while lead_bytes:
+            place = lowest_bit(lead_bytes)
+            code, after = char_at(data, block + place)
+            first_bit = 1 << place
+            next_bit = 1 << (after - block)
+            bits_of_char = next_bit - first_bit
+            if _is_ideograph(code):
+                letters |= bits_of_char
+                ideograph_edges |= first_bit | next_bit
+            elif has(code, WORD) or among(code, _MARKS):
+                letters |= bits_of_char
+            lead_bytes &= lead_bytes - 1
+        after_letters |= letters << 1
+
+        word_starts = letters & (ideograph_edges | ~after_letters)
+        word_ends = after_letters & (ideograph_edges | ~letters)
+        start_count = _append_positions(starts, start_count, word_starts, block)
+        end_count = _append_positions(ends, end_count, word_ends, block)
+
+        letters >>= BLOCK
+        after_letters >>= BLOCK
+        ideograph_edges >>= BLOCK
+    return end_count
 
 
 @inlined
@@ -73,65 +132,50 @@ def _is_ideograph(code: int) -> bool:
 
 
 @inlined
-def _find_words(data: Bytes, end: int, starts: Ints, ends: Ints) -> int:
-    """Each mask has a bit for each byte of a block, and above those what spills into the next."""
-    begun = ended = letters = cuts = follows_letter = 0
-    for block in range(0, end + 1, BLOCK):
-        in_text = (1 << min(BLOCK, end - block)) - 1
-        letters |= (between(data, block, 0x61, 0x7A) | between(data, block, 0x30, 0x39)) & in_text
-        leads = between(data, block, 0xC2, 0xFF) & in_text
-        while leads:
-            at = lowest_bit(leads)
-            code, after = char_at(data, block + at)
-            first_bit, next_bit = 1 << at, 1 << (after - block)
-            if _is_ideograph(code):
-                letters |= next_bit - first_bit
-                cuts |= first_bit | next_bit
-            elif has(code, WORD) or among(code, _MARKS):
-                letters |= next_bit - first_bit
-            leads &= leads - 1
-        follows_letter |= letters << 1
-        begun = _list_bits(letters & (cuts | ~follows_letter), block, starts, begun)
-        ended = _list_bits(follows_letter & (cuts | ~letters), block, ends, ended)
-        letters, cuts, follows_letter = letters >> BLOCK, cuts >> BLOCK, follows_letter >> BLOCK
-    return ended
-
-
-@inlined
-def _list_bits(mask: int, block: int, positions: Ints, count: int) -> int:
-    mask &= _WHOLE_BLOCK
+def _append_positions(positions: Ints, count: int, mask: int, block: int) -> int:
+    """Append the position of each byte of a block that the mask marks, and return the new count."""
+    mask &= WHOLE_BLOCK
     while mask:
         positions[np.uint64(count)] = block + lowest_bit(mask)
-        mask, count = mask & (mask - 1), count + 1
+        count += 1
+        mask &= mask - 1
     return count
-
-
-@inlined
-def _eight_bytes(data: Bytes, at: int) -> np.uint64:
-    """The compiler makes one load of this. The room for lower case has bytes to spare at its end."""
-    value = 0
-    for i in range(8):
-        value |= byte_at(data, at + i) << (8 * i)
-    return np.uint64(value)
 
 
 @inlined
 def _hash_word(data: Bytes, at: int, end: int) -> np.uint64:
     state = _BASE
     while end - at > 8:
-        state, at = mix(state ^ _eight_bytes(data, at)), at + 8
-    return mix(state ^ (_eight_bytes(data, at) << np.uint64(8 * (at + 8 - end))))
+        state = mix(state ^ _eight_bytes(data, at))
+        at += 8
+    # The shift drops the bytes that lie past the word.
+    extra_bits = np.uint64(8 * (at + 8 - end))
+    return mix(state ^ (_eight_bytes(data, at) << extra_bits))
+
+
+@inlined
+def _eight_bytes(data: Bytes, at: int) -> np.uint64:
+    """Return eight bytes as a little-endian number. The room for lower case has bytes to spare at its end."""
+    # The compiler turns this loop into one load.
+    value = 0
+    for i in range(8):
+        value |= byte_at(data, at + i) << (8 * i)
+    return np.uint64(value)
 
 
 @helper
-def _join_words(hashes: Words, words: int) -> int:
-    """Replaces the hashes of words with those of runs, by a rolling polynomial, and counts the runs."""
-    total, top = np.uint64(0), np.uint64(1)
+def _combine_words(hashes: Words, words: int) -> int:
+    """Replace the hashes of words with those of their shingles, and return the number of shingles."""
+    # The polynomial of a shingle without its last word, and the factor of the shingle's first word.
+    partial = np.uint64(0)
+    first_factor = np.uint64(1)
     for word in range(words - 1):
-        total, top = total * _BASE + hashes[word], top * _BASE
+        partial = partial * _BASE + hashes[word]
+        first_factor *= _BASE
+
     last_words = hashes[words - 1 :]
-    for run in range(len(last_words)):
-        whole = total * _BASE + last_words[run]
-        total = whole - hashes[run] * top
-        hashes[run] = mix(whole)
+    for shingle in range(len(last_words)):
+        whole = partial * _BASE + last_words[shingle]
+        partial = whole - hashes[shingle] * first_factor
+        hashes[shingle] = mix(whole)
     return len(last_words)

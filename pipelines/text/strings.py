@@ -9,11 +9,13 @@ from .unicode import ASSIGNED, UPPER, append_lower, has, room_for_lower_case
 
 
 def lower(text: str) -> str:
+    """Return the text in lower case, exactly as the kernels lower a page."""
     if text.isascii():
         return text.lower()
     data = as_array(text.encode(errors="replace"))
     out = room_for_lower_case(len(data))
-    return out[: _lower(out, data)].tobytes().decode()
+    size = _lower(out, data)
+    return out[:size].tobytes().decode()
 
 
 def is_upper(char: str) -> bool:
@@ -31,7 +33,7 @@ def compose(text: str) -> str:
     if not newer:
         return unicodedata.normalize("NFC", text)
     pieces = []
-    for is_newer, chars in itertools.groupby(text, newer.__contains__):
+    for is_newer, chars in itertools.groupby(text, key=lambda char: char in newer):
         piece = "".join(chars)
         pieces.append(piece if is_newer else unicodedata.normalize("NFC", piece))
     return "".join(pieces)

@@ -1,4 +1,7 @@
-"""A batch of strings as ranges of one UTF-8 buffer."""
+"""A batch of strings as ranges of one UTF-8 buffer, which is the form in which kernels take text.
+
+Choosing some of the texts, or splitting them into lines, makes new ranges and copies no text.
+"""
 
 import functools
 from collections.abc import Iterable, Sequence
@@ -11,36 +14,43 @@ from numpy.typing import NDArray
 from .kernel import Bytes, Ints, Mask, helper, inlined, kernel
 from .simd import append
 
-LF, CR, BLANK = 10, 13, 32
+LF = ord("\n")
+CR = ord("\r")
+BLANK = ord(" ")
 
 
 def as_array(buffer: bytes | bytearray | memoryview) -> Bytes:
-    """A view for kernels to read. All such views are read-only, so each kernel is compiled once."""
+    """Return a read-only view of a buffer, for kernels to read."""
     return frozen(np.frombuffer(buffer, np.uint8))
 
 
 def frozen(data: Bytes) -> Bytes:
+    """Return a read-only view. Numba would compile a kernel a second time for text that is writable."""
     view = data.view()
     view.flags.writeable = False
     return view
 
 
 def ints(size: int) -> Ints:
+    """Return an array for a kernel to fill. Its items have no defined value yet."""
     return np.empty(size, np.int64)
 
 
 class Texts(NamedTuple):
+    """Some strings, of which the i-th is data[starts[i]:ends[i]]."""
+
     data: Bytes
     starts: Ints
     ends: Ints
 
     @staticmethod
     def packed(data: Bytes, offsets: Ints) -> Texts:
-        """Texts that follow one another."""
+        """Return texts that follow one another. `offsets` has the start of each, and the end of the last."""
         return Texts(frozen(data), offsets[:-1], offsets[1:])
 
     @staticmethod
     def of(strings: Iterable[str]) -> Texts:
+        """Encode some strings. A lone surrogate becomes a question mark."""
         return Texts.of_bytes([string.encode(errors="replace") for string in strings])
 
     @staticmethod
@@ -55,20 +65,24 @@ class Texts(NamedTuple):
 
     @staticmethod
     def from_arrow(array: pa.StringArray) -> Texts:
-        _, offsets, data = array.buffers()
-        bounds = np.frombuffer(offsets, np.int32, len(array) + 1, array.offset * 4)
+        """Return the strings of an Arrow array, without copying their text."""
+        _validity, offsets, data = array.buffers()
+        bounds = np.frombuffer(offsets, np.int32, count=len(array) + 1, offset=array.offset * 4)
         return Texts.packed(as_array(data or b""), bounds.astype(np.int64))
 
     @property
     def size(self) -> int:
+        """The number of texts. `len` would give the number of the tuple's fields."""
         return len(self.starts)
 
     @property
     def lengths(self) -> Ints:
+        """The length of each text in bytes."""
         return self.ends - self.starts
 
     @property
     def bytes(self) -> int:
+        """The length of all the texts together."""
         return int(self.lengths.sum())
 
     def take(self, chosen: Ints | Mask) -> Texts:
@@ -82,14 +96,16 @@ class Texts(NamedTuple):
         return [str(view, "utf-8", "replace") for view in self.views()]
 
     def to_arrow(self) -> pa.StringArray:
-        data, offsets = np.empty(self.bytes, np.uint8), np.zeros(self.size + 1, np.int32)
+        offsets = np.zeros(self.size + 1, np.int32)
         np.cumsum(self.lengths, out=offsets[1:])
+        data = np.empty(self.bytes, np.uint8)
         _gather(self, data)
         return pa.StringArray.from_buffers(self.size, pa.py_buffer(offsets), pa.py_buffer(data))
 
 
 @kernel
 def _gather(texts: Texts, out: Bytes) -> None:
+    """Copy the texts to `out`, one after another."""
     size = 0
     for i in range(len(texts.starts)):
         size = append(out, size, texts.data, texts.starts[i], texts.ends[i])
@@ -97,7 +113,9 @@ def _gather(texts: Texts, out: Bytes) -> None:
 
 @inlined
 def holds_at(data: Bytes, at: int, end: int, phrases: Texts, which: int) -> bool:
-    start, length = phrases.starts[which], phrases.ends[which] - phrases.starts[which]
+    """Say whether data[at:end] begins with the phrase that has the number `which`."""
+    start = phrases.starts[which]
+    length = phrases.ends[which] - start
     if at + length > end:
         return False
     i = 0
@@ -108,7 +126,7 @@ def holds_at(data: Bytes, at: int, end: int, phrases: Texts, which: int) -> bool
 
 @inlined
 def prefix_length(data: Bytes, start: int, end: int, phrases: Texts) -> int:
-    """The length of the first of the phrases with which data[start:end] begins, or 0."""
+    """Return the length of the first of the phrases with which data[start:end] begins, or 0."""
     for which in range(len(phrases.starts)):
         if holds_at(data, start, end, phrases, which):
             return int(phrases.ends[which] - phrases.starts[which])
@@ -117,8 +135,10 @@ def prefix_length(data: Bytes, start: int, end: int, phrases: Texts) -> int:
 
 @helper
 def ends_with(data: Bytes, start: int, end: int, phrases: Texts) -> bool:
+    """Say whether data[start:end] ends with any of the phrases."""
     for which in range(len(phrases.starts)):
-        at = end - (phrases.ends[which] - phrases.starts[which])
+        length = phrases.ends[which] - phrases.starts[which]
+        at = end - length
         if at >= start and holds_at(data, at, end, phrases, which):
             return True
     return False
@@ -126,25 +146,32 @@ def ends_with(data: Bytes, start: int, end: int, phrases: Texts) -> bool:
 
 @functools.lru_cache(64)
 def phrases(strings: tuple[str, ...]) -> Texts:
-    """A list of a recipe, in the form that kernels take."""
+    """Return the phrases of a setting in the form that kernels take."""
     return Texts.of(strings)
 
 
 def char_set(chars: str) -> Mask:
-    """A set of characters, for `among`."""
-    return np.isin(np.arange(max(0xFF, *map(ord, chars)) + 1), list(map(ord, chars)))
+    """Return a set of characters for `among`: a flag for each code up to the highest, and for each byte."""
+    codes = [ord(char) for char in chars]
+    is_member = np.zeros(max(0xFF, *codes) + 1, np.bool_)
+    is_member[codes] = True
+    return is_member
 
 
 @inlined
 def among(code: int, chars: Mask) -> bool:
+    """Say whether a character is in a set that `char_set` made."""
     return bool(code < len(chars) and chars[code])
 
 
 def arrow_numbers(values: NDArray[Any], kind: pa.DataType, valid: Mask | None = None) -> pa.Array:
-    """`pa.array` would import pandas where that is installed, which takes longer than a small build."""
+    """Return numbers as an Arrow array, with nulls where `valid` is false."""
+    # `pa.array` would import pandas where that is installed, which takes longer than a small build.
     validity = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
     return pa.Array.from_buffers(kind, len(values), [validity, pa.py_buffer(np.ascontiguousarray(values))])
 
 
 def numpy_numbers(array: pa.Array, kind: type[np.integer[Any]] = np.int64) -> NDArray[Any]:
-    return np.frombuffer(array.buffers()[1], kind, len(array), array.offset * array.type.byte_width)
+    """Return a view of an Arrow array's numbers. The value in the place of a null is not defined."""
+    values = array.buffers()[1]
+    return np.frombuffer(values, kind, count=len(array), offset=array.offset * array.type.byte_width)

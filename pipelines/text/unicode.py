@@ -1,80 +1,82 @@
-"""Characters for kernels: decoding, classes and lower case, as Python 3.11 has them.
+"""Characters for kernels: decoding, properties and lower case, as Python 3.11 has them.
 
-Positions are byte positions in valid UTF-8. The table ships with the package, so that the corpus
-does not depend on the Python that builds it.
+A position is a byte position in valid UTF-8, and a character is its code point. Properties come from the
+table that `unicode_table.py` loads. ASCII has a small table of its own, since most text needs no other.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..package import asset_lines
 from .kernel import Bytes, helper, inlined, signed
-from .simd import BLOCK, between, copy_ascii_lower, lowest_bit
+from .simd import BLOCK, between, bits_before, copy_ascii_lower, lowest_bit
+from .unicode_table import PAGE_BITS, PAGE_SIZE, flag_of, load_table
 
-_LETTERS = "sbdwulciSDLa"
-(
-    SPACE,
-    LINE_BREAK,
-    DIGIT,
-    WORD,
-    UPPER,
-    LOWER,
-    _CASED,
-    _CASE_IGNORABLE,
-    PUNKT_SPACE,
-    PUNKT_DIGIT,
-    PUNKT_LETTER,
-    ASSIGNED,
-) = (1 << bit for bit in range(len(_LETTERS)))
-_DOTTED_I, _SMALL_I, _DOT_ABOVE, _SIGMA, _FINAL_SIGMA = map(ord, "İi\u0307Σς")
-_PAGE_BITS = 7
+# The properties that `has` tests. The comments give the test in Python that each one stands for.
+SPACE = flag_of("s")  # str.isspace
+LINE_BREAK = flag_of("b")  # str.splitlines splits at it
+DIGIT = flag_of("d")  # \d
+WORD = flag_of("w")  # \w
+UPPER = flag_of("u")  # str.isupper
+LOWER = flag_of("l")  # str.islower
+ASSIGNED = flag_of("a")  # Its category is not Cn
+# NLTK runs its patterns on the `regex` package, whose classes differ a little from those of `re`.
+PUNKT_SPACE = flag_of("S")  # \s
+PUNKT_DIGIT = flag_of("D")  # \d
+PUNKT_LETTER = flag_of("L")  # [^\W\d]
+# These two decide whether a sigma is at the end of a word.
+_CASED = flag_of("c")
+_CASE_IGNORABLE = flag_of("i")
 
+_DOTTED_I = ord("İ")
+_SMALL_I = ord("i")
+_DOT_ABOVE = 0x307
+_SIGMA = ord("Σ")
+_FINAL_SIGMA = ord("ς")
 
-def _load() -> tuple[NDArray[np.uint16], NDArray[np.uint16], NDArray[np.uint16], NDArray[np.int32]]:
-    """Pages of code points that are alike share one row of classes, which keeps the tables small."""
-    classes: dict[str, int] = {}
-    firsts, kinds = [], []
-    for first, _, description in (row.partition("\t") for row in asset_lines("unicode.tsv")):
-        firsts.append(int(first, 16))
-        kinds.append(classes.setdefault(description, len(classes)))
-    by_code = np.repeat(np.array(kinds, np.uint16), np.diff([*firsts, 0x110000]))
-    rows: dict[bytes, int] = {}
-    pages = [rows.setdefault(page.tobytes(), len(rows)) for page in by_code.reshape(-1, 1 << _PAGE_BITS)]
-    letters, shifts = zip(*(description.split("\t") for description in classes), strict=True)
-    flags = [sum(1 << _LETTERS.index(letter) for letter in held) for held in letters]
-    return (
-        np.array(pages, np.uint16),
-        np.frombuffer(b"".join(rows), np.uint16),
-        np.array(flags, np.uint16),
-        np.array(shifts, np.int32),
-    )
-
-
-_PAGES, _CLASSES, _FLAGS, _LOWER_SHIFTS = _load()
+# Numba compiles a global array into a kernel as a constant.
+_PAGES, _CLASSES, _FLAGS, _LOWER_SHIFTS = load_table()
 _ASCII_FLAGS = _FLAGS[_CLASSES[:0x80]]
-_LOW_CLASSES = _CLASSES.reshape(-1, 1 << _PAGE_BITS)[_PAGES[: 0x10000 >> _PAGE_BITS]].ravel()
-# No space lies beyond the basic plane.
-_SPACES = [chr(code).encode() for code in np.flatnonzero(_FLAGS[_LOW_CLASSES] & SPACE).tolist()]
-_MAY_BEGIN_SPACE, _MAY_END_SPACE = (np.isin(np.arange(256), [space[i] for space in _SPACES]) for i in (0, -1))
 
 
-@inlined
-def _class_of(code: int) -> int:
-    row = signed(_PAGES[code >> _PAGE_BITS]) << _PAGE_BITS
-    kind: int = _CLASSES[row + (code & ((1 << _PAGE_BITS) - 1))]
-    return kind
+def _encoded_spaces() -> list[bytes]:
+    """Return each white space character in UTF-8. None lies beyond the basic plane."""
+    basic_pages = _PAGES[: 0x10000 // PAGE_SIZE]
+    basic_classes = _CLASSES.reshape(-1, PAGE_SIZE)[basic_pages].ravel()
+    codes = np.flatnonzero(_FLAGS[basic_classes] & SPACE)
+    return [chr(code).encode() for code in codes.tolist()]
+
+
+# For each byte, whether some white space character begins with it, or ends with it.
+_SPACES = _encoded_spaces()
+_MAY_BEGIN_SPACE = np.isin(np.arange(256), [space[0] for space in _SPACES])
+_MAY_END_SPACE = np.isin(np.arange(256), [space[-1] for space in _SPACES])
+
+
+# Properties
 
 
 @inlined
 def has(code: int, flags: int) -> bool:
-    return bool((_ASCII_FLAGS[code] if code < 0x80 else _FLAGS[_class_of(code)]) & flags)
+    """Say whether a character has any of these properties."""
+    own_flags = _ASCII_FLAGS[code] if code < 0x80 else _FLAGS[_class_of(code)]
+    return bool(own_flags & flags)
 
 
 @inlined
 def simple_lower(code: int) -> int:
-    """Lower case, leaving İ as it is and without regard to the place of a sigma."""
+    """Return a character in lower case. This leaves İ as it is, and ignores the place of a sigma."""
     shift: int = _LOWER_SHIFTS[_class_of(code)]
     return code + shift
+
+
+@inlined
+def _class_of(code: int) -> int:
+    page_start = signed(_PAGES[code >> PAGE_BITS]) << PAGE_BITS
+    place_in_page = code & (PAGE_SIZE - 1)
+    number: int = _CLASSES[page_start + place_in_page]
+    return number
+
+
+# UTF-8
 
 
 @inlined
@@ -85,43 +87,64 @@ def byte_at(data: Bytes, at: int) -> int:
 
 @inlined
 def char_at(data: Bytes, at: int) -> tuple[int, int]:
-    """The character that begins here, and where it ends."""
+    """Return the character that begins at a position, and where it ends."""
     lead = byte_at(data, at)
     if lead < 0x80:
         return lead, at + 1
+    # Each further byte adds six bits. The last mask removes the bits of the lead byte that give the length.
     code = (lead << 6) | (byte_at(data, at + 1) & 0x3F)
     if lead < 0xE0:
         return code & 0x7FF, at + 2
     code = (code << 6) | (byte_at(data, at + 2) & 0x3F)
     if lead < 0xF0:
         return code & 0xFFFF, at + 3
-    return ((code << 6) | (byte_at(data, at + 3) & 0x3F)) & 0x1FFFFF, at + 4
+    code = (code << 6) | (byte_at(data, at + 3) & 0x3F)
+    return code & 0x1FFFFF, at + 4
 
 
 @inlined
 def char_before(data: Bytes, end: int) -> tuple[int, int]:
-    """The character that ends here, and where it begins."""
+    """Return the character that ends at a position, and where it begins."""
     at = end - 1
-    while byte_at(data, at) & 0xC0 == 0x80:
+    while _is_continuation(byte_at(data, at)):
         at -= 1
     return char_at(data, at)[0], at
 
 
 @inlined
+def _is_continuation(byte: int) -> bool:
+    return (byte & 0xC0) == 0x80
+
+
+@inlined
 def put_char(out: Bytes, size: int, code: int) -> int:
+    """Write a character to out[size:], and return the new size."""
     if code < 0x80:
         out[size] = code
         return size + 1
-    trailing = 1 + (code >= 0x800) + (code >= 0x10000)
-    out[size] = ((0xFF80 >> trailing) | (code >> (6 * trailing))) & 0xFF
-    for i in range(trailing):
-        out[size + trailing - i] = 0x80 | ((code >> (6 * i)) & 0x3F)
-    return size + trailing + 1
+    continuations = 1 + (code >= 0x800) + (code >= 0x10000)
+    # The lead byte starts with a 1 for each byte of the character.
+    length_bits = (0xFF80 >> continuations) & 0xFF
+    out[size] = length_bits | (code >> (6 * continuations))
+    for i in range(continuations):
+        out[size + continuations - i] = 0x80 | ((code >> (6 * i)) & 0x3F)
+    return size + continuations + 1
+
+
+@helper
+def count_chars(data: Bytes, start: int, end: int) -> int:
+    count = 0
+    for at in range(start, end):
+        count += not _is_continuation(byte_at(data, at))
+    return count
+
+
+# Runs of characters
 
 
 @inlined
 def skip(data: Bytes, at: int, end: int, flags: int) -> int:
-    """The end of the run of such characters that begins here."""
+    """Move forward over the characters that have a property, and return the position after them."""
     while at < end:
         code, after = char_at(data, at)
         if not has(code, flags):
@@ -132,7 +155,7 @@ def skip(data: Bytes, at: int, end: int, flags: int) -> int:
 
 @inlined
 def skip_others(data: Bytes, at: int, end: int, flags: int) -> int:
-    """The position of the next such character, or `end`."""
+    """Return the position of the next character that has a property, or `end`."""
     while at < end:
         code, after = char_at(data, at)
         if has(code, flags):
@@ -143,7 +166,7 @@ def skip_others(data: Bytes, at: int, end: int, flags: int) -> int:
 
 @inlined
 def skip_back(data: Bytes, start: int, end: int, flags: int) -> int:
-    """The start of the run of such characters that ends here."""
+    """Move back from `end` over the characters that have a property, and return where they begin."""
     while end > start:
         code, before = char_before(data, end)
         if not has(code, flags):
@@ -153,62 +176,67 @@ def skip_back(data: Bytes, start: int, end: int, flags: int) -> int:
 
 
 @inlined
-def _is_never_space(first: int, last: int) -> bool:
-    """Settles most lines, in any script, without decoding and with one branch."""
-    return not (_MAY_BEGIN_SPACE[first] | _MAY_END_SPACE[last])
-
-
-@inlined
 def strip(data: Bytes, start: int, end: int) -> tuple[int, int]:
-    if start < end and _is_never_space(byte_at(data, start), byte_at(data, end - 1)):
+    """Return the start and the end of what `str.strip` leaves of data[start:end]."""
+    # The first and the last byte settle most lines, in any script, with no decoding and with one branch.
+    if start < end and not (_MAY_BEGIN_SPACE[byte_at(data, start)] | _MAY_END_SPACE[byte_at(data, end - 1)]):
         return start, end
     start = skip(data, start, end, SPACE)
     return start, skip_back(data, start, end, SPACE)
 
 
-@helper
-def count_chars(data: Bytes, start: int, end: int) -> int:
-    count = 0
-    for at in range(start, end):
-        count += byte_at(data, at) & 0xC0 != 0x80
-    return count
+# Lower case
 
 
 def room_for_lower_case(size: int) -> Bytes:
-    """A few letters take three bytes in lower case and two in upper."""
+    """Return a buffer that is large enough for `append_lower` to write text of this many bytes."""
+    # A few letters take two bytes in upper case and three in lower. Whole blocks are written past the end.
     return np.empty(size * 3 // 2 + BLOCK, np.uint8)
 
 
 @helper
 def append_lower(out: Bytes, size: int, data: Bytes, start: int, end: int) -> int:
-    """Appends what `str.lower` makes of data[start:end], and returns the new size."""
+    """Append what `str.lower` makes of data[start:end], and return the new size.
+
+    Each block is copied with its ASCII letters lowered, and then its other letters are lowered in place.
+    If one of them changes its length, or reaches past the block, the next block starts right after it.
+    """
     block = start
     while block < end:
         copy_ascii_lower(out, size, data, block)
-        # Positions in `out` are `shift` ahead of those in `data`, until a character changes its length.
-        shift, stop = size - block, min(block + BLOCK, end)
-        size, leads = stop + shift, between(data, block, 0xC3, 0xFF) & ((1 << (stop - block)) - 1)
-        while leads:
-            at = block + lowest_bit(leads)
+        block_end = min(block + BLOCK, end)
+        # The copy of data[at] is out[at + shift].
+        shift = size - block
+        size = block_end + shift
+        # No capital has the lead byte 0xC2.
+        lead_bytes = between(data, block, 0xC3, 0xFF) & bits_before(block, end)
+        while lead_bytes:
+            at = block + lowest_bit(lead_bytes)
+            lead_bytes &= lead_bytes - 1
             code, after = char_at(data, at)
-            leads &= leads - 1
+            is_cut_off = after > block_end
             if code == _DOTTED_I:
-                written = put_char(out, put_char(out, at + shift, _SMALL_I), _DOT_ABOVE)
-            elif code == _SIGMA and _ends_word(data, start, at, after, end):
-                written = put_char(out, at + shift, _FINAL_SIGMA)
-            elif simple_lower(code) != code or after > stop:
-                written = put_char(out, at + shift, simple_lower(code))
+                written_end = put_char(out, at + shift, _SMALL_I)
+                written_end = put_char(out, written_end, _DOT_ABOVE)
+            elif code == _SIGMA and _is_last_letter(data, start, end, at, after):
+                written_end = put_char(out, at + shift, _FINAL_SIGMA)
+            elif simple_lower(code) != code or is_cut_off:
+                written_end = put_char(out, at + shift, simple_lower(code))
             else:
                 continue
-            if written != after + shift or after > stop:
-                size, stop = written, after
+            if written_end != after + shift or is_cut_off:
+                size = written_end
+                block_end = after
                 break
-        block = stop
+        block = block_end
     return size
 
 
 @helper
-def _ends_word(data: Bytes, start: int, before: int, after: int, end: int) -> bool:
-    before, after = skip_back(data, start, before, _CASE_IGNORABLE), skip(data, after, end, _CASE_IGNORABLE)
-    follows_letter = before > start and has(char_before(data, before)[0], _CASED)
-    return follows_letter and not (after < end and has(char_at(data, after)[0], _CASED))
+def _is_last_letter(data: Bytes, start: int, end: int, char_start: int, char_end: int) -> bool:
+    """Say whether a character of data[start:end] has a cased letter before it, and none after it."""
+    before = skip_back(data, start, char_start, _CASE_IGNORABLE)
+    if before == start or not has(char_before(data, before)[0], _CASED):
+        return False
+    after = skip(data, char_end, end, _CASE_IGNORABLE)
+    return after == end or not has(char_at(data, after)[0], _CASED)

@@ -1,4 +1,4 @@
-"""What makes two URLs the same page, and what follows from a URL's hash."""
+"""Normalises URLs, so that those of one page compare as equal, and hashes them."""
 
 import functools
 import hashlib
@@ -11,18 +11,29 @@ from .murmur import hash_texts
 from .strings import lower
 from .texts import Texts
 
-_HOST = re.compile(r"^([^/?#\n]{0,253}).*", re.MULTILINE)
-# Before the host. A password may hold a slash, and digits after the colon are a port.
-_LOGIN = re.compile(
-    r"^(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*://)?+([^/?#\n]*|[^/?#:@\n]*+:(?![0-9]*[/?#])[^@\n]*)@", re.MULTILINE
-)
-_ADDRESS = re.compile(r"://|[^\s.]\.[^\s.0-9]")
+# Each pattern is applied to many URLs at once, which are joined with line feeds.
 _SCHEME = re.compile(r"https?://(?:www\.)?")
+# A host name has at most 253 characters.
+_HOST = re.compile(r"^([^/?#\n]{0,253}).*", re.MULTILINE)
+_LOGIN = re.compile(
+    r"""
+    ^(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*://)?+
+    (
+        [^/?#\n]*                                 # All that stands before the path,
+      | [^/?#:@\n]*+ : (?![0-9]*[/?#]) [^@\n]*    # or a user and a password, which may hold a slash.
+    )@                                            # Digits between a colon and a slash are a port.
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
+# An address has a scheme, or a dot within a word that no digit follows.
+_ADDRESS = re.compile(r"://|[^\s.]\.[^\s.0-9]")
+_NEVER_MATCHES = "(?!)"
 
 
 @functools.cache
 def _tail(marks: tuple[str, ...]) -> re.Pattern[str]:
-    any_mark = "|".join(map(re.escape, marks)) or "(?!)"
+    """Return a pattern for the rest of a URL, from any of the marks on."""
+    any_mark = "|".join(map(re.escape, marks)) or _NEVER_MATCHES
     return re.compile(f"(?:{any_mark}).*")
 
 

@@ -1,11 +1,17 @@
-"""Checks that texts are UTF-8, and repairs those that are not."""
+"""Checks that texts are UTF-8, and repairs those that are not.
+
+The check takes a block of bytes at a time. Each lead byte calls for one, two or three continuation bytes
+after it, and the mask of those places must equal the mask of the continuation bytes that are there. A few
+lead bytes are also forbidden, always or before certain bytes. Python's decoder repairs the rare text that
+fails.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from .kernel import Bytes, Mask, helper, inlined, kernel
-from .simd import BLOCK, between, equal
+from .simd import BLOCK, WHOLE_BLOCK, between, bits_before, equal
 from .texts import Texts
 
 _REPLACEMENT = "\ufffd"
@@ -35,6 +41,7 @@ def repair_utf8(texts: Texts, skipped: Mask) -> Repaired:
 
 @kernel
 def _validate(texts: Texts, is_valid: Mask) -> None:
+    """Check each text that is not yet marked as valid."""
     for text in range(len(is_valid)):
         if not is_valid[text]:
             is_valid[text] = _is_utf8(texts.data, texts.starts[text], texts.ends[text])
@@ -42,28 +49,33 @@ def _validate(texts: Texts, is_valid: Mask) -> None:
 
 @helper
 def _is_utf8(data: Bytes, start: int, end: int) -> bool:
-    """Bytes must continue a character exactly where a lead byte calls for it. Each mask is one block."""
-    called_for = 0
-    for at in range(start, end, BLOCK):
-        inside = (1 << min(BLOCK, end - at)) - 1
-        if not called_for and not between(data, at, 0x80, 0xFF):
+    # The places that must hold a continuation byte. The bits above a block carry over into the next.
+    expected = 0
+    for block in range(start, end, BLOCK):
+        if not expected and not between(data, block, 0x80, 0xFF):
             continue
-        called_for |= (between(data, at, 0xC0, 0xFF) & inside) << 1
-        called_for |= (between(data, at, 0xE0, 0xFF) & inside) << 2
-        called_for |= (between(data, at, 0xF0, 0xFF) & inside) << 3
-        wrong = (called_for ^ (between(data, at, 0x80, 0xBF) & inside)) & ((1 << BLOCK) - 1)
-        if wrong or _forbidden_leads(data, at) & inside:
+        in_text = bits_before(block, end)
+        # These lead bytes begin characters of at least two, three and four bytes.
+        expected |= (between(data, block, 0xC0, 0xFF) & in_text) << 1
+        expected |= (between(data, block, 0xE0, 0xFF) & in_text) << 2
+        expected |= (between(data, block, 0xF0, 0xFF) & in_text) << 3
+        continuations = between(data, block, 0x80, 0xBF) & in_text
+        if continuations != (expected & WHOLE_BLOCK) or _forbidden_leads(data, block) & in_text:
             return False
-        called_for >>= BLOCK
-    return not called_for
+        expected >>= BLOCK
+    return not expected
 
 
 @inlined
-def _forbidden_leads(data: Bytes, at: int) -> int:
-    """Those of overlong forms, of surrogates and of code points past U+10FFFF."""
-    below_90, below_a0 = between(data, at + 1, 0, 0x8F), between(data, at + 1, 0, 0x9F)
-    overlong = (
-        between(data, at, 0xC0, 0xC1) | equal(data, at, 0xE0) & below_a0 | equal(data, at, 0xF0) & below_90
-    )
-    too_high = between(data, at, 0xF5, 0xFF) | equal(data, at, 0xF4) & ~below_90
-    return overlong | too_high | equal(data, at, 0xED) & ~below_a0
+def _forbidden_leads(data: Bytes, block: int) -> int:
+    """Return the mask of the bytes that begin an overlong form, a surrogate or a code past U+10FFFF."""
+    next_is_below_90 = between(data, block + 1, 0, 0x8F)
+    next_is_below_a0 = between(data, block + 1, 0, 0x9F)
+
+    overlong = between(data, block, 0xC0, 0xC1)
+    overlong |= equal(data, block, 0xE0) & next_is_below_a0
+    overlong |= equal(data, block, 0xF0) & next_is_below_90
+    surrogate = equal(data, block, 0xED) & ~next_is_below_a0
+    too_high = between(data, block, 0xF5, 0xFF)
+    too_high |= equal(data, block, 0xF4) & ~next_is_below_90
+    return overlong | surrogate | too_high

@@ -6,9 +6,10 @@ from ..package import ASSETS, asset_lines
 
 # Stands for the list of each page's own language.
 BY_LANGUAGE = "by-language"
-# These are written without spaces, so a bad word counts anywhere.
-# mC4 allows some that are part of common words.
-UNSPACED = {"ja": ("sm", "グロ", "女の子"), "th": (), "zh": ("性",)}
+# These languages are written without spaces, so a bad word counts anywhere.
+UNSPACED = ("ja", "th", "zh")
+# mC4 allows these entries, because they are part of common words.
+_ALLOWED = {"ja": ("sm", "グロ", "女の子"), "zh": ("性",)}
 
 
 @functools.cache
@@ -28,7 +29,7 @@ def words_by_language() -> dict[str, tuple[str, ...]]:
     """Return the lists as mC4 uses them. It searches lower-cased text, so a capital never matches."""
     lists = {}
     for language in shipped_list_names():
-        allowed = UNSPACED.get(language, ())
+        allowed = _ALLOWED.get(language, ())
         words = shipped_words(language)
         lists[language] = tuple(word for word in words if word == word.lower() and word not in allowed)
     return lists

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,15 +11,9 @@ from ...text.sentences import count_sentences
 from ...text.strings import lower
 from ...text.texts import Texts
 from ..core import Batch, Line, PageStep, Phrases, Positive, Reason, Step
-from .kernels import LineReason, PageReason, ShapeRules, find_prose_lines, join_pages
-
-
-class Cleaned(NamedTuple):
-    # Empty for a page that is dropped.
-    texts: Texts
-    reasons: Ints
-    # For each page and each `LineReason`, the number of such lines.
-    line_counts: Ints
+from .pages import Cleaned, join_pages
+from .reasons import LineReason, PageReason
+from .shapes import ShapeRules, find_prose_lines
 
 
 class CleanLines(PageStep):
@@ -58,8 +51,12 @@ class CleanLines(PageStep):
     code_marks: Phrases = ("{",)
     """A line with one of these drops the page."""
     policy_phrases: Phrases = (
-        *("terms of use", "privacy policy", "cookie policy"),
-        *("uses cookies", "use of cookies", "use cookies"),
+        "terms of use",
+        "privacy policy",
+        "cookie policy",
+        "uses cookies",
+        "use of cookies",
+        "use cookies",
     )
     """A line with one of these is dropped."""
     min_sentences: Positive = 5
@@ -92,16 +89,16 @@ class CleanLines(PageStep):
         line_counts = np.zeros((pages.size, len(LineReason)), np.int64)
         prose = find_prose_lines(pages, self._shape_rules, line_counts)
         line_reasons = self._check_phrases(prose.lines)
-        texts, reasons = join_pages(prose, line_reasons, self.min_sentences, line_counts)
-        return Cleaned(texts, reasons, line_counts)
+        return join_pages(prose, line_reasons, self.min_sentences, line_counts)
 
     def _check_phrases(self, lines: Texts) -> Ints:
+        """Return the `LineReason` that the phrase rules give each line."""
         reasons = np.full(lines.size, LineReason.KEPT, np.int64)
         lowered = lower_case(lines)
         # The rules are applied from last to first, so that the first one that matches decides.
         for reason, listed in reversed(self._phrase_rules.items()):
             for hits in find_phrases(lowered, listed):
-                reasons[np.searchsorted(lowered.ends, hits[:, 2])] = reason
+                reasons[hits.texts] = reason
         return reasons
 
     @property
@@ -132,27 +129,32 @@ class CleanLines(PageStep):
         return [self._judged(line, LineReason(code)) for line, code in zip(lines, codes, strict=True)]
 
     def _judged(self, line: str, reason: LineReason) -> Line:
+        """Return a line with its drop reason, and with the phrase that caused it if there is one."""
         if reason == LineReason.KEPT:
             return Line(line)
         matching = (phrase for phrase in self._phrase_rules.get(reason, ()) if lower(phrase) in lower(line))
         return Line(line, reason.name.lower(), next(matching, ""))
 
     def find_problems(self, documents: Batch, later: Sequence[Step]) -> dict[str, Mask]:
+        """Apply the rules again, relaxed by as much as the later steps that cut text make necessary."""
         cutters = [step.values() for step in later if step.name in ("dedup", "line_rules")]
         rewriters = [step for step in later if step.rewrites_text and not step.masks]
         if len(rewriters) > len(cutters):
+            # Some other step may have written anything.
             return {}
         min_sentences = min([self.min_sentences, *(cutter["min_sentences"] for cutter in cutters)])
         # Removing a citation can uncover another, which the build left in.
         relaxed = self.replace(citations=(), numbered_citations=False, min_sentences=min_sentences)
         if any(cutter.get("unit") == "sentences" for cutter in cutters):
+            # What is left of a line may end anywhere, and may be short.
             relaxed = relaxed.replace(end_marks=(), bad_endings=(), min_words_per_line=1)
 
         cleaned = relaxed.clean(documents.text)
         is_short = cleaned.reasons == PageReason.TOO_FEW_SENTENCES
         if cutters:
-            # What a cut left, Punkt may split otherwise than it did line by line.
+            # After a cut the build may have counted the sentences of the whole page, which can give more.
             is_short &= count_sentences(documents.text, min_sentences) < min_sentences
+        # Long words do not count, since removing a citation can join two words into one.
         dropped_lines = cleaned.line_counts[:, LineReason.NO_END_MARK : LineReason.KEPT]
         return {"a line breaks the line rules": dropped_lines.any(axis=1), "too few sentences": is_short}
 

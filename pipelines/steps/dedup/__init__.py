@@ -38,7 +38,7 @@ class Dedup(CorpusStep):
         pages.count("cut_as_repeats", self.unit, rest.units_cut)
 
         needed = self.min_sentences or 0
-        # After cutting lines the original counts again, and Punkt may then join sentences across lines.
+        # After cutting lines TFDS counts again on the whole page, where a sentence may cross lines.
         sentences = count_sentences(rest.texts, needed) if self.unit == "lines" else rest.units_left
         is_short = (rest.units_left == 0) | (sentences < needed)
         return pages.with_text(rest.texts, changed=rest.units_cut > 0).drop(is_short, "too_short_after_dedup")

@@ -1,6 +1,10 @@
 """Splits pages into units, hashes their spans, and joins what is left after a cut.
 
 A unit is a sentence, or a line that is not blank. A span is a fixed number of consecutive units of a page.
+
+To hash the spans, a kernel writes each unit in the form in which it is compared, one after another in one
+buffer. A span is then one range of that buffer, however many spans overlap. To cut spans, their units are
+marked, and a kernel copies each line: whole if none of its units is marked, and else its other units.
 """
 
 from typing import NamedTuple
@@ -17,6 +21,8 @@ from ..core import Keys
 
 
 class Units(NamedTuple):
+    """The units of a batch of pages, and the lines and pages to which they belong."""
+
     units: Texts
     are_sentences: bool
     lines: Texts
@@ -39,19 +45,20 @@ class Rest(NamedTuple):
 
 
 def split_units(texts: Texts, into_sentences: bool) -> Units:
+    """Split pages into lines, and those into sentences if that is the unit."""
     most_lines = texts.bytes + texts.size
     starts = ints(most_lines)
     ends = ints(most_lines)
-    is_filled = np.empty(most_lines, np.bool_)
+    has_text = np.empty(most_lines, np.bool_)
     first_lines = ints(texts.size + 1)
-    _split_lines(texts, starts, ends, is_filled, first_lines)
+    _split_lines(texts, starts, ends, has_text, first_lines)
     count = first_lines[-1]
     lines = Texts(frozen(texts.data), starts[:count], ends[:count])
     if into_sentences:
         units, first_units = split_sentences(lines)
     else:
-        units = lines.take(is_filled[:count])
-        first_units = _running_total(is_filled[:count])
+        units = lines.take(has_text[:count])
+        first_units = _running_total(has_text[:count])
     return Units(units, into_sentences, lines, first_units, first_lines)
 
 
@@ -89,16 +96,17 @@ def _running_total(counts: Ints | Mask) -> Ints:
 
 
 @kernel
-def _split_lines(texts: Texts, starts: Ints, ends: Ints, is_filled: Mask, first_lines: Ints) -> None:
+def _split_lines(texts: Texts, starts: Ints, ends: Ints, has_text: Mask, first_lines: Ints) -> None:
     """Split each text at its line feeds, and note which lines hold more than white space."""
-    count = first_lines[0] = 0
+    count = 0
+    first_lines[0] = 0
     for page in range(len(texts.starts)):
         start = texts.starts[page]
         while start <= texts.ends[page]:
             end = find(texts.data, start, texts.ends[page], LF)
             starts[count] = start
             ends[count] = end
-            is_filled[count] = skip(texts.data, start, end, SPACE) < end
+            has_text[count] = skip(texts.data, start, end, SPACE) < end
             count += 1
             start = end + 1
         first_lines[page + 1] = count
@@ -106,58 +114,67 @@ def _split_lines(texts: Texts, starts: Ints, ends: Ints, is_filled: Mask, first_
 
 @kernel
 def _write_forms(units: Texts, collapse_spaces: bool, out: Bytes, offsets: Ints) -> None:
-    """Write each unit as it is compared, and a line feed. Each span is then one stretch of bytes."""
-    size = offsets[0] = 0
+    """Write each unit as it is compared and a line feed, and note where it ends in `out`."""
+    size = 0
+    offsets[0] = 0
     for unit in range(len(units.starts)):
         start, end = strip(units.data, units.starts[unit], units.ends[unit])
         size = append_lower(out, size, units.data, start, end)
         if collapse_spaces:
             size = _collapse_spaces(out, offsets[unit], size)
         out[size] = LF
-        size = offsets[unit + 1] = size + 1
+        size += 1
+        offsets[unit + 1] = size
 
 
 @helper
 def _collapse_spaces(data: Bytes, start: int, end: int) -> int:
-    """Turns each run of white space into one blank, in place, and returns the new end."""
-    size = at = start
+    """Turn each run of white space into one space, in place, and return the new end."""
+    size = start
+    at = start
     while at < end:
-        # Single blanks and visible ASCII stay as they are.
+        # Visible ASCII, and a space before it, stay as they are. They are copied up to a block at a time.
         unusual = between(data, at, 0, BLANK - 1) | between(data, at, 0x80, 0xFF)
         unusual |= equal(data, at, BLANK) & ~between(data, at + 1, BLANK + 1, 0x7F)
-        stop = first(unusual | 1 << BLOCK, at, end)
-        size, at = append(data, size, data, at, stop), stop
-        if unusual and at < end:
-            after = skip(data, at, end, SPACE)
-            if after > at:
-                data[size] = BLANK
-                size += 1
-            else:
-                after = char_at(data, at)[1]
-                size = append(data, size, data, at, after)
-            at = after
+        past_the_block = 1 << BLOCK
+        usual_end = first(unusual | past_the_block, at, end)
+        size = append(data, size, data, at, usual_end)
+        at = usual_end
+        if not unusual or at == end:
+            continue
+
+        after = skip(data, at, end, SPACE)
+        if after > at:
+            data[size] = BLANK
+            size += 1
+        else:
+            after = char_at(data, at)[1]
+            size = append(data, size, data, at, after)
+        at = after
     return size
 
 
 @kernel
 def _join_rest(split: Units, is_cut: Mask, out: Bytes, offsets: Ints) -> None:
     """Write each page without its cut units, and note where it ends in `out`."""
-    size = offsets[0] = 0
+    size = 0
+    offsets[0] = 0
     for page in range(len(offsets) - 1):
         for line in range(split.first_lines[page], split.first_lines[page + 1]):
             size = _append_rest_of_line(out, size, split, line, is_cut)
         # The last line needs no line feed.
-        size = offsets[page + 1] = max(offsets[page], size - 1)
+        size = max(offsets[page], size - 1)
+        offsets[page + 1] = size
 
 
 @inlined
 def _append_rest_of_line(out: Bytes, size: int, split: Units, line: int, is_cut: Mask) -> int:
     """Append what is left of a line and a line feed, or nothing if all of it was cut. Return the new size."""
     units = range(split.first_units[line], split.first_units[line + 1])
-    has_lost = False
+    has_cut = False
     for unit in units:
-        has_lost |= is_cut[unit]
-    if not has_lost:
+        has_cut |= is_cut[unit]
+    if not has_cut:
         size = append(out, size, split.lines.data, split.lines.starts[line], split.lines.ends[line])
         out[size] = LF
         return size + 1
@@ -169,5 +186,6 @@ def _append_rest_of_line(out: Bytes, size: int, split: Units, line: int, is_cut:
             out[size] = BLANK
             size += 1
     if size > line_start:
+        # The line feed takes the place of the space after the last unit.
         out[size - 1] = LF
     return size

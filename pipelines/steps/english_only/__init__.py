@@ -36,7 +36,8 @@ class EnglishOnly(PageStep):
         has_features = probabilities.any(axis=1)
         likeliest = np.where(has_features, names[probabilities.argmax(axis=1)], "unknown")
         is_sure = probabilities.max(axis=1) >= self.min_english_probability
-        return pages.drop(~(is_sure & (likeliest == "en")), self.reason, detail=likeliest)
+        is_english = is_sure & (likeliest == "en")
+        return pages.drop(~is_english, self.reason, detail=likeliest)
 
     def all_reasons(self) -> tuple[Reason, ...]:
         return tuple(reason for reason in self.reasons if reason.name == self.reason)

@@ -1,4 +1,13 @@
-"""English, as langdetect 1.0.9 judges it with seed 0: the same n-grams, draws and sums."""
+"""Gives the probabilities that langdetect 1.0.9 gives with seed 0: the same n-grams, draws and sums.
+
+langdetect is a naive Bayes classifier over character n-grams. It averages seven trials. Each trial starts
+with equal odds for all languages, and multiplies in the frequencies of randomly drawn n-grams of the text
+until one language stands out.
+
+With a fixed seed, every text sees the same stream of random 32-bit words, so that stream is stored with the
+profiles. The n-gram that a word draws depends only on the word and on the text, never on the odds. The
+kernel therefore works out the draws a few ahead, and fetches their rows of frequencies from memory together.
+"""
 
 import functools
 import math
@@ -9,41 +18,67 @@ import numpy as np
 from ...text.kernel import Floats, Ints, helper, inlined, kernel
 from ...text.simd import prefetch
 from ...text.table import look_up, prefetch_key
-from ...text.texts import Texts
-from .features import Features, find_grams, room_for_features, spell_gram
+from ...text.texts import Texts, ints
+from .features import Features, find_grams, key_of_gram, room_for_features
 from .profiles import Profiles, load_profiles, profile_paths
 
-_TRIALS, _MAX_DRAWS, _DRAWS_PER_CHECK, _CONVERGED = 7, 1000, 5, 0.99999
-_ALPHA, _ALPHA_WIDTH, _BASE_FREQUENCY = 0.5, 0.05, 10_000
+# These are langdetect's own constants.
+_TRIALS = 7
+_MAX_DRAWS = 1000
+_DRAWS_PER_CHECK = 5
+_CONVERGED = 0.99999
+_ALPHA = 0.5
+_ALPHA_WIDTH = 0.05
+_BASE_FREQUENCY = 10_000
+
+# `random.gauss` makes two numbers from this many random words.
+_WORDS_FOR_GAUSSIANS = 4
 _WORDS_AHEAD = 32
+# Trials stop early only if English falls short by more than rounding could explain.
+_ROUNDING_MARGIN = 1e-9
 
 
 class _Draws(NamedTuple):
-    """The n-grams that a text's trials will draw. They follow from the random stream alone, so they are
-    found a few ahead, and their rows are fetched from memory together."""
+    """Room for the draws of one text. Each array has an item for each draw."""
 
-    # For each: the random word that chose it, its number, and its length less one.
+    # The place in the random stream of the word that made the draw.
     words: Ints
+    # The row of the n-gram in `Profiles.counts`, and its row in `Profiles.totals`.
     grams: Ints
-    reaches: Ints
+    total_rows: Ints
+
+
+class _Progress(NamedTuple):
+    """How far a text's trials have come in the random stream and among the draws."""
+
+    words_used: int
+    draws_used: int
+    # These run ahead of the two above.
+    words_prepared: int
+    draws_prepared: int
 
 
 @functools.cache
 def language_names() -> list[str]:
+    """Return langdetect's code for each column of the probabilities."""
     return [path.name for path in profile_paths()]
 
 
 def language_probabilities(texts: Texts, english_needed: float = 0.0) -> Floats:
-    """By text and language. All zero for a text with no features.
+    """Return a row for each text, with the probability of each language. It is zero if no n-gram is known.
 
-    Trials stop, and the sums stay partial, once English cannot reach the probability that it needs.
+    A text's trials stop, and its sums stay partial, once English cannot reach `english_needed`.
     """
     profiles = load_profiles()
-    found = np.zeros((texts.size, profiles.counts.shape[1]))
-    features, english = room_for_features(int(texts.lengths.max(initial=0))), language_names().index("en")
-    draws = _Draws(*np.empty((3, len(profiles.random_words)), np.int64))
-    _detect(texts, profiles, features, draws, english, english_needed - 1e-9, np.empty(found.shape[1]), found)
-    return found
+    languages = len(language_names())
+    english = language_names().index("en")
+    features = room_for_features(int(texts.lengths.max(initial=0)))
+    most_draws = len(profiles.random_words)
+    draws = _Draws(ints(most_draws), ints(most_draws), ints(most_draws))
+    odds = np.empty(languages)
+    probabilities = np.zeros((texts.size, languages))
+    _detect(texts, profiles, features, draws, english, english_needed - _ROUNDING_MARGIN, odds, probabilities)
+    return probabilities
 
 
 @kernel
@@ -53,76 +88,126 @@ def _detect(
     features: Features,
     draws: _Draws,
     english: int,
-    needed: float,
+    english_needed: float,
     odds: Floats,
-    found: Floats,
+    probabilities: Floats,
 ) -> None:
-    for text in range(len(found)):
-        grams = find_grams(texts.data, texts.starts[text], texts.ends[text], profiles, features)
-        # Places in the random stream and among the draws: as far as they are used, and as they are known.
-        word = used = ahead = known = 0
-        noise = spare = 0.0
-        for trial in range(_TRIALS if grams else 0):
-            if trial % 2:
-                noise = spare
+    """Run the trials of each text, and add their results to its row of `probabilities`."""
+    for text in range(len(probabilities)):
+        gram_count = find_grams(texts.data, texts.starts[text], texts.ends[text], profiles, features)
+        if gram_count == 0:
+            continue
+        progress = _Progress(words_used=0, draws_used=0, words_prepared=0, draws_prepared=0)
+        saved_noise = 0.0
+        for trial in range(_TRIALS):
+            # `random.gauss` makes two numbers at a time, and saves one for its next call.
+            if trial % 2 == 0:
+                noise, saved_noise = _two_gaussians(profiles.random_words, progress.words_used)
+                progress = _skip_words(progress, _WORDS_FOR_GAUSSIANS)
             else:
-                noise, spare = _two_gaussians(profiles.random_words, word)
-                word += 4
+                noise = saved_noise
             smoothing = (_ALPHA + noise * _ALPHA_WIDTH) / _BASE_FREQUENCY
+            progress = _run_trial(odds, smoothing, features, gram_count, profiles, draws, progress)
+
             for language in range(len(odds)):
-                odds[language] = 1.0 / len(odds)
-            # Random n-grams are multiplied in until one language stands out.
-            done = 0
-            while done <= _MAX_DRAWS:
-                while used + _DRAWS_PER_CHECK >= known:
-                    known, ahead = (
-                        _draw_ahead(features, grams, profiles, draws, known, ahead),
-                        ahead + _WORDS_AHEAD,
-                    )
-                used += 1
-                if draws.words[used - 1] >= word:
-                    _multiply(odds, profiles, draws.grams[used - 1], draws.reaches[used - 1], smoothing)
-                    word, done = draws.words[used - 1] + 1, done + 1
-                    if done % _DRAWS_PER_CHECK == 1 and _normalize(odds):
-                        break
-            for language in range(len(odds)):
-                found[text, language] += odds[language] / _TRIALS
-            if found[text, english] + (_TRIALS - 1 - trial) / _TRIALS < needed:
+                probabilities[text, language] += odds[language] / _TRIALS
+            trials_left = _TRIALS - 1 - trial
+            if probabilities[text, english] + trials_left / _TRIALS < english_needed:
                 break
+
+
+@inlined
+def _skip_words(progress: _Progress, count: int) -> _Progress:
+    words_used, draws_used, words_prepared, draws_prepared = progress
+    return _Progress(words_used + count, draws_used, words_prepared, draws_prepared)
+
+
+@inlined
+def _run_trial(
+    odds: Floats,
+    smoothing: float,
+    features: Features,
+    gram_count: int,
+    profiles: Profiles,
+    draws: _Draws,
+    progress: _Progress,
+) -> _Progress:
+    """Multiply random n-grams into equal odds until one language stands out. Return the new progress."""
+    words_used, draws_used, words_prepared, draws_prepared = progress
+    for language in range(len(odds)):
+        odds[language] = 1.0 / len(odds)
+
+    multiplied = 0
+    while multiplied <= _MAX_DRAWS:
+        while draws_used + _DRAWS_PER_CHECK >= draws_prepared:
+            draws_prepared = _draw_ahead(
+                features, gram_count, profiles, draws, draws_prepared, words_prepared
+            )
+            words_prepared += _WORDS_AHEAD
+        draw = draws_used
+        draws_used += 1
+        if draws.words[draw] < words_used:
+            # This word went into the noise of a trial, so it draws nothing.
+            continue
+        words_used = draws.words[draw] + 1
+
+        _multiply(odds, profiles, draws.grams[draw], draws.total_rows[draw], smoothing)
+        multiplied += 1
+        # langdetect checks after the first n-gram, the sixth, and so on.
+        if multiplied % _DRAWS_PER_CHECK == 1 and _normalize(odds):
+            break
+    return _Progress(words_used, draws_used, words_prepared, draws_prepared)
 
 
 @helper
 def _draw_ahead(
-    features: Features, grams: int, profiles: Profiles, draws: _Draws, known: int, word: int
+    features: Features, gram_count: int, profiles: Profiles, draws: _Draws, first_draw: int, first_word: int
 ) -> int:
-    """Adds the draws of the next random words, and returns how many are then known."""
-    end, unused_bits = known, 32 - math.frexp(float(grams))[1]
-    # As `random.choice` does: take as many bits as the count has, and pass over what is not below it.
-    for at in range(word, word + _WORDS_AHEAD):
-        draws.words[end], draws.grams[end] = at, profiles.random_words[at] >> unused_bits
-        end += draws.grams[end] < grams
-    for draw in range(known, end):
-        draws.grams[draw], draws.reaches[draw] = spell_gram(features, draws.grams[draw])
-        prefetch_key(profiles.grams, np.uint64(draws.grams[draw]))
-    for draw in range(known, end):
-        draws.grams[draw] = look_up(profiles.grams, np.uint64(draws.grams[draw]))
-        prefetch(profiles.counts[draws.grams[draw]])
+    """Add the draws of the next random words, and return how many draws there then are.
+
+    Each loop asks the memory for what the next one needs. On the way, `draws.grams` holds first a place
+    among the text's n-grams, then the key of that n-gram, and at last its row.
+    """
+    # `random.choice` takes as many bits as the count has, and rejects a number that is not below the count.
+    bits_of_count = math.frexp(float(gram_count))[1]
+    unused_bits = 32 - bits_of_count
+    end = first_draw
+    for word in range(first_word, first_word + _WORDS_AHEAD):
+        chosen = profiles.random_words[word] >> unused_bits
+        # A rejected draw is overwritten by the next. A branch here could not be predicted.
+        draws.words[end] = word
+        draws.grams[end] = chosen
+        end += chosen < gram_count
+
+    for draw in range(first_draw, end):
+        key, length = key_of_gram(features, draws.grams[draw])
+        draws.grams[draw] = key
+        draws.total_rows[draw] = length - 1
+        prefetch_key(profiles.gram_rows, np.uint64(key))
+
+    for draw in range(first_draw, end):
+        row = look_up(profiles.gram_rows, np.uint64(draws.grams[draw]))
+        draws.grams[draw] = row
+        prefetch(profiles.counts[row])
     return end
 
 
 @inlined
-def _multiply(odds: Floats, profiles: Profiles, gram: int, reach: int, smoothing: float) -> None:
-    counts, totals = profiles.counts[gram], profiles.totals[reach]
+def _multiply(odds: Floats, profiles: Profiles, gram: int, total_row: int, smoothing: float) -> None:
+    """Multiply the odds of each language by the smoothed frequency that an n-gram has in it."""
+    counts = profiles.counts[gram]
+    totals = profiles.totals[total_row]
     for language in range(len(odds)):
         odds[language] *= smoothing + counts[language] / totals[language]
 
 
 @inlined
 def _normalize(odds: Floats) -> bool:
-    """Returns whether one language stands out."""
-    total, stands_out = 0.0, False
+    """Scale the odds so that their sum is 1, and say whether one language stands out."""
+    total = 0.0
     for language in range(len(odds)):
         total += odds[language]
+    stands_out = False
     for language in range(len(odds)):
         odds[language] /= total
         stands_out |= odds[language] > _CONVERGED
@@ -130,12 +215,16 @@ def _normalize(odds: Floats) -> bool:
 
 
 @helper
-def _two_gaussians(words: Ints, at: int) -> tuple[float, float]:
-    """What `random.gauss` makes of four words: it returns one and saves one."""
-    angle, radius = _uniform(words, at) * math.tau, math.sqrt(-2.0 * math.log(1.0 - _uniform(words, at + 2)))
+def _two_gaussians(random_words: Ints, at: int) -> tuple[float, float]:
+    """Return the two numbers that `random.gauss` makes of four words, by the Box-Muller transform."""
+    angle = _uniform(random_words, at) * math.tau
+    radius = math.sqrt(-2.0 * math.log(1.0 - _uniform(random_words, at + 2)))
     return math.cos(angle) * radius, math.sin(angle) * radius
 
 
 @inlined
-def _uniform(words: Ints, at: int) -> float:
-    return float(((words[at] >> 5) * 2.0**26 + (words[at + 1] >> 6)) / 2.0**53)
+def _uniform(random_words: Ints, at: int) -> float:
+    """Return the number that `random.random` makes of two words."""
+    high_27_bits = random_words[at] >> 5
+    low_26_bits = random_words[at + 1] >> 6
+    return float((high_27_bits * 2.0**26 + low_26_bits) / 2.0**53)

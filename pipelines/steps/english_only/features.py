@@ -1,4 +1,14 @@
-"""The n-grams that langdetect 1.0.9 sees in a text."""
+"""Finds the n-grams that langdetect 1.0.9 sees in a text.
+
+1. URLs, and then e-mail addresses, are each replaced by a space.
+2. The first 10,000 characters are decoded, and Vietnamese letters are composed with their marks.
+3. Latin letters are removed if the text has more than twice as many characters of other scripts.
+4. Each character becomes its symbol, and each run of one, two or three symbols that the profiles know is
+   noted.
+
+A text has thousands of n-grams, and few of them are ever drawn. So step 4 notes only where each one lies,
+and `key_of_gram` spells it out when it is drawn.
+"""
 
 import string
 from typing import NamedTuple
@@ -10,58 +20,139 @@ from ...text.kernel import Bytes, Mask, helper, inlined, signed
 from ...text.simd import BLOCK, append, between, find
 from ...text.texts import BLANK, among, as_array, char_set
 from ...text.unicode import UPPER, byte_at, char_at, has
-from .profiles import BLANK_SYMBOL, UNKNOWN_SYMBOL, VIETNAMESE_MARKS, Profiles, gram_key
+from .profiles import (
+    BASIC_PLANE,
+    BLANK_SYMBOL,
+    FIRST_VIETNAMESE_MARK,
+    UNKNOWN_SYMBOL,
+    Profiles,
+    char_entry,
+    gram_key,
+)
 
-Numbers = NDArray[np.int32]
+Chars = NDArray[np.int32]
 
+# These limits and sets are langdetect's own.
 MAX_CHARS = 10_000
+_MAX_URL_BYTES = 2076
+_MAX_NAME_BYTES = 64
+_MAX_DOMAIN_PART_BYTES = 255
 _ALPHANUMERIC = string.ascii_letters + string.digits
 _IN_URLS = char_set(_ALPHANUMERIC + "-_.?&~;+=/#")
-_IN_LABELS, _IN_ADDRESSES = char_set(_ALPHANUMERIC + "-_"), char_set(_ALPHANUMERIC + "-_.")
+_IN_LABELS = char_set(_ALPHANUMERIC + "-_")
+_IN_ADDRESSES = char_set(_ALPHANUMERIC + "-_.")
+# Its range of Latin letters takes in the six marks between Z and a.
+_FIRST_LATIN, _LAST_LATIN = b"Az"
+_FIRST_NON_LATIN = 0x300
+
 _HTTP = as_array(b"http")
-_COLON, _SLASH, _AT, _SECURE, _FIRST_LATIN, _LAST_LATIN = b":/@sAz"
-_LEAD = 2
-_FIRST_MARK = VIETNAMESE_MARKS.start
+_COLON, _SLASH, _AT_SIGN, _SMALL_S = b":/@s"
+# This many blanks stand before a text's characters, so that an n-gram can always look back.
+_LEADING_BLANKS = 2
+_LENGTH_BITS = 2
 
 
 class Features(NamedTuple):
-    """Room for one text. Few n-grams are ever drawn, so each is noted by its place and named on demand."""
+    """Room for the n-grams of one text."""
 
+    # The text without its URLs and addresses.
     text: Bytes
-    # Characters, which then become their symbols. Two blanks stand before them.
-    chars: Numbers
-    # For each known n-gram in order: four times where it ends in `chars`, plus its length less one.
-    places: NDArray[np.uint16]
+    # Its characters, which then become their symbols.
+    chars: Chars
+    # For each known n-gram in order: its last place in `chars`, above two bits for its length less one.
+    grams: NDArray[np.uint16]
 
 
-def room_for_features(longest: int) -> Features:
-    chars = np.full(_LEAD + MAX_CHARS + 1, BLANK_SYMBOL, np.int32)
-    return Features(np.empty(longest, np.uint8), chars, np.empty(3 * MAX_CHARS + 3, np.uint16))
+def room_for_features(longest_text: int) -> Features:
+    # Decoding looks one character past the limit, since that one may be a mark on the last.
+    most_chars = MAX_CHARS + 1
+    return Features(
+        text=np.empty(longest_text, np.uint8),
+        chars=np.full(_LEADING_BLANKS + most_chars, BLANK_SYMBOL, np.int32),
+        grams=np.empty(3 * most_chars, np.uint16),
+    )
 
 
 @helper
 def find_grams(data: Bytes, start: int, end: int, profiles: Profiles, features: Features) -> int:
-    """Notes the text's known n-grams, and returns how many there are."""
-    size = _blank_addresses(features.text, _blank_urls(features.text, data, start, end))
-    chars = features.chars[_LEAD:]
-    count = _drop_stray_latin(chars, _decode(features.text, size, profiles, chars))
+    """Note the known n-grams of data[start:end] in `features`, and return how many there are."""
+    size = _copy_without_urls(features.text, data, start, end)
+    size = _remove_addresses(features.text, size)
+    chars = features.chars[_LEADING_BLANKS:]
+    count = _decode(features.text, size, profiles, chars)
+    count = _remove_stray_latin(chars, count)
     return _note_grams(features, count, profiles)
 
 
 @inlined
-def spell_gram(features: Features, which: int) -> tuple[int, int]:
-    """The key of one of the noted n-grams, and its length less one."""
-    place, reach = signed(features.places[which]) >> 2, signed(features.places[which]) & 3
-    first, second = (
-        signed(features.chars[place - 2]) * (reach > 1),
-        signed(features.chars[place - 1]) * (reach > 0),
-    )
-    return gram_key(first, second, signed(features.chars[place])), reach
+def key_of_gram(features: Features, which: int) -> tuple[int, int]:
+    """Return the key and the length of one of the n-grams that `find_grams` noted."""
+    noted = signed(features.grams[which])
+    place = noted >> _LENGTH_BITS
+    length = (noted & ((1 << _LENGTH_BITS) - 1)) + 1
+    # A symbol that the n-gram is too short for becomes `NO_SYMBOL`, which is 0, without a branch.
+    first = signed(features.chars[place - 2]) * (length > 2)
+    second = signed(features.chars[place - 1]) * (length > 1)
+    return gram_key(first, second, signed(features.chars[place])), length
+
+
+@helper
+def _copy_without_urls(out: Bytes, data: Bytes, start: int, end: int) -> int:
+    """Copy a text to `out` with a space in place of each URL, and return its size there."""
+    size = 0
+    colon = find(data, start, end, _COLON)
+    while colon + len("://") < end:
+        url_start = _scheme_start(data, start, colon)
+        if url_start < colon:
+            after_scheme = colon + len("://")
+            url_end = _run_end(data, after_scheme, end, _IN_URLS, _MAX_URL_BYTES)
+            if url_end > after_scheme:
+                size = _append_with_blank(out, size, data, start, url_start)
+                start = url_end
+        colon = find(data, max(colon + 1, start), end, _COLON)
+    return append(out, size, data, start, end)
 
 
 @inlined
-def _run_end(data: Bytes, at: int, end: int, chars: Mask, most: int) -> int:
-    end = min(end, at + most)
+def _scheme_start(data: Bytes, start: int, colon: int) -> int:
+    """Return the start of the `http://` or `https://` to which a colon belongs, or else the colon's place."""
+    scheme_start = colon - len(_HTTP)
+    if colon > start and data[colon - 1] == _SMALL_S:
+        scheme_start -= 1
+    if scheme_start < start or data[colon + 1] != _SLASH or data[colon + 2] != _SLASH:
+        return colon
+    for i in range(len(_HTTP)):
+        if data[scheme_start + i] != _HTTP[i]:
+            return colon
+    return scheme_start
+
+
+@helper
+def _remove_addresses(data: Bytes, end: int) -> int:
+    """Put a space in place of each e-mail address in data[:end], and return the new size."""
+    size = 0
+    start = 0
+    at_sign = find(data, 0, end, _AT_SIGN)
+    while at_sign < end:
+        name_start = at_sign
+        earliest_start = max(start, at_sign - _MAX_NAME_BYTES)
+        while name_start > earliest_start and among(data[name_start - 1], _IN_ADDRESSES):
+            name_start -= 1
+        domain_start = at_sign + 1
+        label_end = _run_end(data, domain_start, end, _IN_LABELS, _MAX_DOMAIN_PART_BYTES)
+        address_end = _run_end(data, label_end, end, _IN_ADDRESSES, _MAX_DOMAIN_PART_BYTES)
+        has_domain = label_end > domain_start and address_end - domain_start >= 2
+        if name_start < at_sign and has_domain:
+            size = _append_with_blank(data, size, data, start, name_start)
+            start = address_end
+        at_sign = find(data, max(at_sign + 1, start), end, _AT_SIGN)
+    return append(data, size, data, start, end)
+
+
+@inlined
+def _run_end(data: Bytes, at: int, end: int, chars: Mask, max_bytes: int) -> int:
+    """Return the end of the run of bytes from a set that begins at a position, up to a length."""
+    end = min(end, at + max_bytes)
     while at < end and among(data[at], chars):
         at += 1
     return at
@@ -75,90 +166,94 @@ def _append_with_blank(out: Bytes, size: int, data: Bytes, start: int, end: int)
 
 
 @helper
-def _blank_urls(out: Bytes, data: Bytes, start: int, end: int) -> int:
-    size, colon = 0, find(data, start, end, _COLON)
-    while colon + 3 < end:
-        scheme = colon - len(_HTTP) - (colon > start and data[colon - 1] == _SECURE)
-        is_url = scheme >= start and data[colon + 1] == _SLASH and data[colon + 2] == _SLASH
-        for i in range(len(_HTTP)):
-            is_url = is_url and data[scheme + i] == _HTTP[i]
-        url_end = _run_end(data, colon + 3, end, _IN_URLS, 2076) if is_url else 0
-        if url_end > colon + 3:
-            size, start = _append_with_blank(out, size, data, start, scheme), url_end
-        colon = find(data, max(colon + 1, start), end, _COLON)
-    return append(out, size, data, start, end)
-
-
-@helper
-def _blank_addresses(data: Bytes, end: int) -> int:
-    """E-mail addresses, in place."""
-    size = start = 0
-    sign = find(data, 0, end, _AT)
-    while sign < end:
-        name = sign
-        while name > max(start, sign - 64) and among(data[name - 1], _IN_ADDRESSES):
-            name -= 1
-        label_end = _run_end(data, sign + 1, end, _IN_LABELS, 255)
-        address_end = _run_end(data, label_end, end, _IN_ADDRESSES, 255)
-        if name < sign and label_end > sign + 1 and address_end > sign + 2:
-            size, start = _append_with_blank(data, size, data, start, name), address_end
-        sign = find(data, max(sign + 1, start), end, _AT)
-    return append(data, size, data, start, end)
-
-
-@helper
-def _decode(data: Bytes, end: int, profiles: Profiles, chars: Numbers) -> int:
-    """The first MAX_CHARS characters, with Vietnamese letters and their marks composed."""
+def _decode(data: Bytes, end: int, profiles: Profiles, chars: Chars) -> int:
+    """Write the first `MAX_CHARS` characters of data[:end] to `chars`, and return how many there are."""
     marks, letters = profiles.composed.shape
-    count = at = last = 0
+    count = 0
+    at = 0
+    previous = 0
     while at < end and count <= MAX_CHARS:
-        if at + BLOCK <= end and count + BLOCK <= MAX_CHARS and not between(data, at, 0x80, 0xFF):
+        has_room_for_block = at + BLOCK <= end and count + BLOCK <= MAX_CHARS
+        if has_room_for_block and not between(data, at, 0x80, 0xFF):
+            # A block of ASCII needs no decoding. With unsigned indexes, this loop becomes vector code.
             for i in range(BLOCK):
                 chars[np.uint64(count + i)] = data[np.uint64(at + i)]
-            count, at, last = count + BLOCK, at + BLOCK, byte_at(data, at + BLOCK - 1)
+            count += BLOCK
+            at += BLOCK
+            previous = byte_at(data, at - 1)
             continue
+
         code, at = char_at(data, at)
-        if 0 <= code - _FIRST_MARK < marks and last < letters and profiles.composed[code - _FIRST_MARK, last]:
-            chars[count - 1] = profiles.composed[code - _FIRST_MARK, last]
+        mark = code - FIRST_VIETNAMESE_MARK
+        if 0 <= mark < marks and previous < letters and profiles.composed[mark, previous]:
+            chars[count - 1] = profiles.composed[mark, previous]
         else:
             chars[count] = code
             count += 1
-        last = code
+        previous = code
     return min(count, MAX_CHARS)
 
 
 @helper
-def _drop_stray_latin(chars: Numbers, count: int) -> int:
-    latin = other = 0
+def _remove_stray_latin(chars: Chars, count: int) -> int:
+    """Remove the Latin letters from a text that is mostly in other scripts, and return the new count."""
+    latin = 0
+    non_latin = 0
     for i in range(count):
-        latin += (chars[i] >= _FIRST_LATIN) & (chars[i] <= _LAST_LATIN)
-        other += chars[i] >= 0x300
-    if 2 * latin >= other:
+        latin += _is_latin(chars[i])
+        non_latin += chars[i] >= _FIRST_NON_LATIN
+    if 2 * latin >= non_latin:
         return count
+
     kept = 0
     for i in range(count):
         chars[kept] = chars[i]
-        kept += not _FIRST_LATIN <= chars[i] <= _LAST_LATIN
+        kept += not _is_latin(chars[i])
     return kept
+
+
+@inlined
+def _is_latin(code: int) -> bool:
+    # `&` takes no branch, where `and` would.
+    return (code >= _FIRST_LATIN) & (code <= _LAST_LATIN)
 
 
 @helper
 def _note_grams(features: Features, count: int, profiles: Profiles) -> int:
-    """A word in capitals gives no n-grams after its first letter."""
-    chars, places = features.chars, features.places
-    size, second, beginning, was_upper = 0, BLANK_SYMBOL, 0, 0
-    for place in range(_LEAD, _LEAD + count):
-        code = chars[np.uint64(place)]
-        entry = signed(
-            profiles.symbols[np.uint64(code)] if code < 0x10000 else 4 * UNKNOWN_SYMBOL + has(code, UPPER)
-        )
-        third, counts = entry >> 2, 1 - (entry & was_upper & 1)
-        pair = signed(profiles.pairs[np.uint64(second), np.uint64(third)])
-        triple = signed(profiles.thirds[np.uint64(third >> 6), np.uint64(beginning)]) >> (third & 63)
-        # Each is written whether it is known or not: a branch here could not be predicted.
-        for reach, is_known in enumerate((entry >> 1, pair, triple)):
-            places[np.uint64(size)] = 4 * place + reach
-            size += is_known & counts
-        chars[np.uint64(place)] = third
-        second, beginning, was_upper = third, pair >> 1, entry
+    """Turn the characters into symbols, note the known n-grams that end at each, and return their number.
+
+    Whether an n-gram is known could not be predicted, so the loop has no branch on that. It writes every
+    n-gram, and moves on only past one that counts. `Profiles` describes the packed entries that it reads.
+    """
+    size = 0
+    previous_symbol = BLANK_SYMBOL
+    previous_entry = 0
+    # The number of the pair of symbols before this one, or 0 if no known 3-gram begins with them.
+    prefix = 0
+    for place in range(_LEADING_BLANKS, _LEADING_BLANKS + count):
+        entry = _entry_of(features.chars[np.uint64(place)], profiles)
+        symbol = entry >> 2
+        features.chars[np.uint64(place)] = symbol
+        pair_entry = signed(profiles.pair_entries[np.uint64(previous_symbol), np.uint64(symbol)])
+        third_symbols = signed(profiles.third_symbols[np.uint64(symbol >> 6), np.uint64(prefix)])
+
+        # The lowest bit of each says whether the n-gram of that length is known.
+        known_bits = (entry >> 1, pair_entry, third_symbols >> (symbol & 63))
+        # A capital that follows a capital ends no n-gram.
+        is_second_capital = entry & previous_entry & 1
+        counted_bit = 1 - is_second_capital
+        for length_less_one, known_bit in enumerate(known_bits):
+            features.grams[np.uint64(size)] = (place << _LENGTH_BITS) + length_less_one
+            size += known_bit & counted_bit
+
+        previous_symbol = symbol
+        previous_entry = entry
+        prefix = pair_entry >> 1
     return size
+
+
+@inlined
+def _entry_of(code: int, profiles: Profiles) -> int:
+    if code < BASIC_PLANE:
+        return signed(profiles.char_entries[np.uint64(code)])
+    return char_entry(UNKNOWN_SYMBOL, False, has(code, UPPER))
