@@ -21,7 +21,7 @@ ANY = st.characters(codec="utf-8").filter(is_as_in_unicode_14)
 SPACES = [*" \t\n\r\x0b\x0c\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2003\u2028\u2029\u202f\u3000\u200b", "\r\n"]
 
 # Letters whose lower case has another length, or depends on the letters around them.
-CASES = [*"İıΣσςẞ\u212aȺǅ\u0307\u0345'", "ΑΣ", "ΑΣ.", "Σ'α"]
+CASES = [*"İıΣσςẞK\u212aȺǅ\u0307\u0345'", "ΑΣ", "ΑΣ.", "Σ'α"]
 
 # What Punkt looks at: punctuation, abbreviations, initials, numbers, and words that it knows in either case.
 SENTENCES = [
@@ -34,7 +34,7 @@ SENTENCES = [
 # What the line rules look at. Good lines are listed four times, so that some pages are kept.
 LINES = [
     *("[1]", "[]", "[٣4]", "[²]", "[edit]", "[citation needed]", "[", "]", "[Edit]", "...", ".", '"', "{"),
-    *("Lorem Ipsum", "JavaScript", "javascrİpt", "use coo\u212aies", "privacy policy"),
+    *("Lorem Ipsum", "JavaScript", "javascrİpt", "use cooKies", "use coo\u212aies", "privacy policy"),
     *("x" * 40, "WARC", "Content-"),
     *[" It works well in the end.", ".\n", "\nThe dog ran all the way home.\n"] * 4,
 ]
@@ -48,3 +48,25 @@ def texts_of(*pieces, size=40):
     piece = st.one_of(*map(st.sampled_from, pieces), st.just(" "), ANY)
     text = st.lists(piece, max_size=size).map("".join)
     return st.lists(text, max_size=4)
+
+
+BAD_UTF8 = [
+    # Bytes that begin no character, and characters that are cut short.
+    *(b"\xff", b"\x80", b"\xc3", b"\xe2\x80", b"\xf0\x9f\x98"),
+    # Overlong forms.
+    *(b"\xc0\xaf", b"\xe0\x9f\xbf", b"\xf0\x8f\xbf\xbf"),
+    # A surrogate, and a code point past the last.
+    *(b"\xed\xa0\x80", b"\xf4\x90\x80\x80"),
+    # This is valid, and must not count as a repair.
+    "\ufffd".encode(),
+]
+
+
+@st.composite
+def with_bad_utf8(draw, batches):
+    """Draw a list of texts, encode them, and put bad bytes into up to two of them."""
+    bodies = [text.encode() for text in draw(batches)]
+    faults = draw(st.lists(st.tuples(st.sampled_from(BAD_UTF8), st.integers(0, 200)), max_size=2))
+    for i, (fault, at) in enumerate(faults[: len(bodies)]):
+        bodies[i] = bodies[i][:at] + fault + bodies[i][at:]
+    return bodies

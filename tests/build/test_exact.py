@@ -12,6 +12,7 @@ from crawls import documents, random_records, record, sample_pages, write_wet
 from c4forge.pipelines import build_corpus, load_recipe
 
 RECIPES = ["c4", "tfds-en"]
+DEDUP_FIRST = ["strip_lines", "newest_capture", "clean_lines", "dedup", "english_only", "bad_words", "split"]
 
 
 @pytest.mark.parametrize("name", RECIPES)
@@ -19,10 +20,11 @@ def test_sample_gives_the_plain_result_and_exercises_every_rule(sample, tmp_path
     manifest = build_corpus(sample, tmp_path, name)
     built = documents(tmp_path)
     assert built == plain.build(sorted(sample.iterdir()), load_recipe(name))
-    promised = {
-        page["url"] for page in sample_pages() if page["shows"].startswith(("kept:", f"kept by {name} "))
-    }
+
+    says_kept = ("kept:", f"kept by {name} ")
+    promised = {page["url"] for page in sample_pages() if page["shows"].startswith(says_kept)}
     assert set(built) == promised
+
     unused = {reason for step in manifest.steps for reason, pages in step.dropped.items() if not pages}
     assert unused <= {"oversize_record", "no_date"}
     assert all(manifest.counts["lines"].values())
@@ -33,7 +35,7 @@ def test_sample_gives_the_plain_result_and_exercises_every_rule(sample, tmp_path
     [
         ("c4", {}),
         ("tfds-en", {}),
-        ("c4", {"span_sentences": 2, "filter_before_dedup": False, "bad_words": ["Water"]}),
+        ("c4", {"steps": DEDUP_FIRST, "span_sentences": 2, "bad_words": ["Water"]}),
         ("c4", {"dedup": "lines", "english_only": False, "min_sentences": 1}),
         ("tfds-en", {"dedup": "none", "end_marks": [], "min_words_per_line": 1}),
     ],
@@ -62,10 +64,13 @@ def test_released_documents_pass_every_tfds_rule(data, tmp_path):
 @pytest.mark.parametrize("crawl", ["real", "grown"])
 def test_reference_scripts_give_the_same_documents(data, yardsticks, tmp_path, crawl, name, script):
     folder, python = yardsticks
+    crawl_folder = data / "pages"
     if crawl == "grown":
-        grow = [folder / "grow_crawl.py", tmp_path / "crawl", "--files", "3", "--mb", "4", "--seed", "11"]
-        subprocess.run([python, *grow], check=True)
-    paths = sorted((tmp_path / "crawl" if crawl == "grown" else data / "pages").glob("*.wet.gz"))
+        crawl_folder = tmp_path / "crawl"
+        size = ["--files", "3", "--mb", "4", "--seed", "11"]
+        subprocess.run([python, folder / "grow_crawl.py", crawl_folder, *size], check=True)
+    paths = sorted(crawl_folder.glob("*.wet.gz"))
+
     subprocess.run([python, folder / script, *paths, "--output", tmp_path / "expected"], check=True)
     build_corpus(paths, tmp_path / "out", name)
     compare = [sys.executable, folder / "compare.py", tmp_path / "out", tmp_path / "expected"]
