@@ -22,7 +22,7 @@ class Capture:
     # Why it was dropped, or "kept".
     reason: str
     label: str
-    # Such as the bad word, the language or the rule that it broke.
+    # Such as the bad word or the rule that it broke. For a kept page, the language of its shard if any.
     detail: str
     # The step that dropped it, or the shard that holds it.
     dropped_by: str | None
@@ -65,17 +65,22 @@ def _capture(corpus: OpenCorpus, place: Place, normal_url: str) -> Capture:
     trace = replay(corpus, place, outcome)
     _name_originals(corpus, [repeat for step in trace.steps for repeat in step.repeats])
     record = None if outcome.step is None else corpus.manifest.steps[outcome.step]
+    shard = None if record else corpus.index.shard_path(place, normal_url)
     return Capture(
         page=corpus.name_page(place),
         reason=outcome.reason or "kept",
         label=record.labels.get(outcome.reason, outcome.reason) if record else "kept",
-        detail=detail_of(outcome, trace.steps),
+        detail=_language_of(corpus, shard) if shard else detail_of(outcome, trace.steps),
         dropped_by=record.name if record else None,
-        shard=None if record else corpus.index.shard_path(place, normal_url),
+        shard=shard,
         replaced_by=corpus.name_page(outcome.original) if outcome.original else None,
         has_text=trace.has_text,
         steps=trace.steps,
     )
+
+
+def _language_of(corpus: OpenCorpus, shard_path: str) -> str:
+    return next((shard.language for shard in corpus.manifest.shards if shard.path == shard_path), "")
 
 
 def _name_originals(corpus: OpenCorpus, repeats: list[TracedRepeat]) -> None:
