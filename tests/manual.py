@@ -3,8 +3,8 @@
 The language of a fenced block says what happens to it:
 
     console   Each `$ command` is run, and must print the lines below it. `...` stands for any text, and
-              times may differ. A command that is meant to fail shows its `c4forge: ` message, or is
-              followed by `$ echo $?`.
+              times and losses may differ. A command that is meant to fail shows its `c4forge: ` message,
+              or is followed by `$ echo $?`.
     sh        Each line is run, and must succeed.
     python    It is run. If a `text` block follows directly, the code must print that text.
     toml      It must parse.
@@ -40,7 +40,10 @@ _BLOCK = re.compile(
     re.MULTILINE,
 )
 _MARK = re.compile(r"<!-- (file|needs|tested by): (.+?) -->")
-_TIME = re.compile(r"\d[\d,.]* (?=(ms|s|min|seconds?|minutes?|MB/s|tokens/s)\b)")
+# Times and rates depend on the machine, and so do the last digits of a loss.
+_VARYING_NUMBER = re.compile(
+    r"\d[\d,.]*(?= (ms|s|min|seconds?|minutes?|MB/s|tokens/s)\b)|(?<=MFU )\d+|(?<=loss )\d+\.\d+"
+)
 # A build prints one of these after half a minute, as when it compiles its kernels.
 _PROGRESS_LINE = re.compile(r"^.* \d+% \|.*\| .* left\n", re.MULTILINE)
 _PROGRAMS = {"c4forge": "c4forge.pipelines.cli", "c4forge-t5": "c4forge.model.cli"}
@@ -124,7 +127,7 @@ def commands_of(block):
 
 def matches(shown, printed):
     def comparable(text):
-        lines = [line.rstrip() for line in _TIME.sub("0 ", text).splitlines()]
+        lines = [line.rstrip() for line in _VARYING_NUMBER.sub("0", text).splitlines()]
         return "\n".join(lines).strip("\n")
 
     return doctest.OutputChecker().check_output(comparable(shown), comparable(printed), doctest.ELLIPSIS)

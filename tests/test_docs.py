@@ -137,10 +137,12 @@ def test_the_contents_list_every_page():
     [
         ("Kept 24 pages in 3.1 s.\n", "Kept 24 pages in 12.0 s.\n", True),
         ("Kept 24 pages in 3.1 s.\n", "Kept 25 pages in 3.1 s.\n", False),
+        ("step 20  loss 4.545\n", "step 20  loss 4.546\n", True),
+        ("step 20  loss 4.545\n", "step 20  loss nan\n", False),
         ("first\n...\nlast\n", "first\nsecond\nthird\nlast\n", True),
         ("first\n...\nlast\n", "first\nsecond\nlast\nmore\n", False),
         ("", "a warning\n", False),
     ],
 )
-def test_only_times_and_omitted_text_may_differ(shown, printed, is_match):
+def test_only_times_losses_and_omitted_text_may_differ(shown, printed, is_match):
     assert matches(shown, printed) == is_match
