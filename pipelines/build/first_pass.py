@@ -7,6 +7,7 @@ from collections import Counter
 import numpy as np
 
 from .. import progress
+from ..errors import MissingExtraError
 from ..inputs.reader import read_records, summarize
 from ..inputs.records import ReadLog, Records
 from ..steps.core import Batch
@@ -35,7 +36,10 @@ def read_file(job: Job, task: FileTask, staged: StagedPass, exchange: KeyExchang
             set_aside = files.enter_context(staged.write_pages(staged.sample_file))
         for records in read_records(task.source, recipe.options, read_log, meter.reach):
             read = recipe.batch_of_records(records, seen.count, log)
-            extracted = run_steps(steps[: recipe.extraction_step], read.usable_pages, exchange)
+            try:
+                extracted = run_steps(steps[: recipe.extraction_step], read.usable_pages, exchange)
+            except MissingExtraError as error:
+                raise MissingExtraError(f"Cannot read {task.source.location}. {error}") from None
             as_read = _with_extracted_text(read.all_pages, extracted)
             seen.add(records, as_read)
             seen.notes.update(bad_utf8=read.bad_utf8, undated=read.undated)

@@ -30,7 +30,15 @@ def facts_of(url: str) -> FileFacts | None:
 
 
 def open_url(url: str) -> BinaryIO:
-    return cast(BinaryIO, io.BufferedReader(_Download(url), _BUFFER_BYTES))
+    """Open the file for reading. One that fits in the buffer is downloaded once, however it is read."""
+    download = _Download(url)
+    file = io.BufferedReader(download, _BUFFER_BYTES)
+    head = file.peek()
+    if len(head) != download.size:
+        return cast(BinaryIO, file)
+    # A buffered reader forgets its bytes when it reaches the end, and a seek would then fetch them again.
+    file.close()
+    return io.BytesIO(head)
 
 
 class _Extent(NamedTuple):

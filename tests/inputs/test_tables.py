@@ -21,6 +21,7 @@ from read_pages import KEPT, read_file, reread_page
 
 from c4forge.pipelines.audit.corpus import OpenCorpus
 from c4forge.pipelines.audit.explain import explain
+from c4forge.pipelines.corpus.among_inputs import without_stray_corpora
 from c4forge.pipelines.errors import BuildError, UsageError
 from c4forge.pipelines.inputs import compression
 from c4forge.pipelines.inputs.inputs import Inputs
@@ -263,7 +264,7 @@ def test_a_corpus_and_its_export_are_filtered_again(tmp_path, run, bucket):
     bucket.put(
         {f"c/{path.relative_to(first)}": path.read_bytes() for path in first.rglob("*") if path.is_file()}
     )
-    stored = Inputs.of(f"{bucket.url}/c").find_sources()
+    stored = Inputs.of(f"{bucket.url}/c").find_sources(without_stray_corpora)
     assert {Path(source.location).parent.name for source in stored} == {"train", "validation"}
     assert {page.url for source in stored for page in read_file(source.location)[0]} == {*documents(first)}
 

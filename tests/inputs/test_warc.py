@@ -249,7 +249,7 @@ def test_only_a_response_needs_the_extra(tmp_path):
     """
     done = subprocess.run([sys.executable, "-c", script, wet, warc], capture_output=True, text=True)
     assert done.stdout == "1\n"
-    assert re.search(r"Error: .*warc holds raw HTML, and trafilatura .*`html` extra", done.stderr)
+    assert re.search(r"Error: Cannot read .*warc\. .*raw HTML, and trafilatura .*`html` extra", done.stderr)
 
 
 def test_explain_names_the_missing_extra(tmp_path, run, monkeypatch):

@@ -68,6 +68,15 @@ def test_a_transfer_that_cannot_be_finished_is_an_error(web, waits, faults, caus
         download(web, *faults)
 
 
+def test_a_small_file_is_downloaded_once_however_often_it_is_read(web):
+    web.files["a"] = b"small"
+    with open_location(f"{web.url}/a") as file:
+        assert file.read(100) == b"small"
+        file.seek(0)
+        assert file.read() == b"small"
+    assert len(web.requests) == 1
+
+
 def test_a_403_after_a_503_ends_the_tries(web, waits):
     with pytest.raises(UsageError, match="HTTP 403"):
         download(web, 503, 403)
