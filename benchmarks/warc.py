@@ -12,6 +12,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 from speed import measure, time_build
 
@@ -27,15 +28,36 @@ def extract_file(path: str) -> None:
                 trafilatura.bare_extraction(record.content_stream().read(), include_comments=False)
 
 
-def timed(run: Callable[[], object]) -> tuple[float, float]:
-    """Seconds of wall time, and of CPU time in all the processes that ran."""
+def extract_files(paths: list[str], workers: int) -> None:
+    # The children of a fork server are not ours, so their CPU time would go uncounted.
+    with multiprocessing.get_context("spawn").Pool(workers) as pool:
+        pool.map(extract_file, paths, chunksize=1)
+        pool.close()
+        pool.join()
 
-    def clocks() -> tuple[float, float]:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return time.perf_counter(), usage.ru_utime + usage.ru_stime
 
-    before, _, after = clocks(), run(), clocks()
-    return after[0] - before[0], after[1] - before[1]
+class Seconds(NamedTuple):
+    wall: float
+    # The sum over all the processes that ran.
+    cpu: float
+
+
+def read_clocks() -> Seconds:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return Seconds(time.perf_counter(), usage.ru_utime + usage.ru_stime)
+
+
+def timed(run: Callable[[], object]) -> Seconds:
+    before = read_clocks()
+    run()
+    after = read_clocks()
+    return Seconds(after.wall - before.wall, after.cpu - before.cpu)
+
+
+def median_of(rounds: list[Seconds]) -> Seconds:
+    wall = statistics.median(seconds.wall for seconds in rounds)
+    cpu = statistics.median(seconds.cpu for seconds in rounds)
+    return Seconds(wall, cpu)
 
 
 def main() -> None:
@@ -47,28 +69,25 @@ def main() -> None:
     parser.add_argument("--alone", action="store_true", help="only run trafilatura, once")
     args = parser.parse_args()
     if args.alone:
-        # The children of a fork server are not ours, so their CPU time would go uncounted.
-        with multiprocessing.get_context("spawn").Pool(args.workers) as pool:
-            pool.map(extract_file, args.inputs, chunksize=1)
-            pool.close()
-            pool.join()
+        extract_files(args.inputs, args.workers)
         return
 
     peer = [sys.executable, "-W", "ignore", __file__, "--alone", "--workers", str(args.workers), *args.inputs]
-    runs = {
-        "c4forge build": lambda: time_build(args.inputs, args.recipe, args.workers),
-        "trafilatura alone": lambda: measure(peer),
-    }
     # This first build also compiles the kernels and fills the page cache.
     megabytes, _ = time_build(args.inputs, args.recipe, args.workers)
-    rounds = [[timed(run) for run in runs.values()] for _ in range(args.rounds)]
-    ours, theirs = ([*map(statistics.median, zip(*one, strict=True))] for one in zip(*rounds, strict=True))
+    our_rounds = []
+    peer_rounds = []
+    for _round in range(args.rounds):
+        our_rounds.append(timed(lambda: time_build(args.inputs, args.recipe, args.workers)))
+        peer_rounds.append(timed(lambda: measure(peer)))
+    ours = median_of(our_rounds)
+    theirs = median_of(peer_rounds)
 
     print(f"{megabytes:,.0f} MB, {args.workers} workers, {args.rounds} rounds\n")
     print("| | MB/s | MB a CPU second |\n|---|--:|--:|")
-    for name, (wall, cpu) in zip(runs, (ours, theirs), strict=True):
-        print(f"| {name} | {megabytes / wall:.1f} | {megabytes / cpu:.1f} |")
-    print(f"| ratio | {theirs[0] / ours[0]:.0%} | {theirs[1] / ours[1]:.0%} |")
+    for name, seconds in {"c4forge build": ours, "trafilatura alone": theirs}.items():
+        print(f"| {name} | {megabytes / seconds.wall:.1f} | {megabytes / seconds.cpu:.1f} |")
+    print(f"| ratio | {theirs.wall / ours.wall:.0%} | {theirs.cpu / ours.cpu:.0%} |")
 
 
 if __name__ == "__main__":

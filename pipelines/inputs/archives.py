@@ -1,4 +1,8 @@
-"""Reads the records of a WET or WARC file that are pages, and accounts for every byte that is not one."""
+"""Reads the records of a WET or WARC file that are pages, and reports every byte that is in no record.
+
+The kernel in `framing.py` finds the whole records. Where it stops at something else, this reader opens a
+gap, skips to the next header, and then decides from the gap's size what kind of damage it was.
+"""
 
 import base64
 import bisect
@@ -12,7 +16,6 @@ import numpy as np
 
 from ..text.kernel import Ints, Mask
 from ..text.texts import CR, Texts, as_array
-from . import framing
 from .compression import RECORD_START, read_blocks
 from .framing import (
     BODY,
@@ -21,6 +24,7 @@ from .framing import (
     DIGEST,
     END,
     KIND,
+    MAX_VERSION_LINE_BYTES,
     RECORD_ID,
     START,
     TRUNCATED,
@@ -28,32 +32,36 @@ from .framing import (
     URL,
     Kind,
     Stop,
+    frame_records,
 )
 from .records import BATCH_RECORDS, ReadLog, Records
 from .stream import StreamReader
 
 # A value of so few bytes may be only brackets or spaces.
-_SHORTEST_URL = 8
-# Looking for one record, inflate so much at a time.
+_DOUBTFUL_URL_BYTES = 8
+# When it looks for one record, the reader inflates this much at a time.
 _ONE_PAGE_BYTES = 2**15
+_MAX_FIRST_LINE_BYTES = 4096
 # The types of the WARC standard. Any other name is crawled text, and is not copied into reports.
-_TYPES = {"warcinfo", "resource", "request", "metadata", "revisit", "continuation"}
+_OTHER_TYPES = {"warcinfo", "resource", "request", "metadata", "revisit", "continuation"}
 
 
 @dataclasses.dataclass
 class _Gap:
     """A stretch that is skipped up to the next header. Positions count from the start of the stream."""
 
-    stop: Stop
-    offset: int
-    body: int = 0
-    length: int = 0
-    is_text: bool = False
+    cause: Stop
+    file_offset: int
+    # The other fields are known only if the gap begins with a sound header.
+    body_start: int = 0
+    stated_length: int = 0
+    # The end of the last byte so far that is not a blank.
+    content_end: int = 0
+    # Whether a wrong length costs no page, and so is not reported.
     is_harmless: bool = False
     has_crlf_text: bool = False
-    oversize: Records | None = None
-    # The end of the last byte seen that is no blank.
-    filled: int = 0
+    # If the record is a page that is too large to load, this is that page without its body.
+    oversize_page: Records | None = None
 
 
 class RecordReader(StreamReader):
@@ -64,8 +72,10 @@ class RecordReader(StreamReader):
         self.records_seen = 0
 
     def find(self, file: BinaryIO, offset: int, skip: int) -> Records | None:
+        """Return the record that begins at this place, if one does."""
         for batch in self._records_in(read_blocks(file, offset, _ONE_PAGE_BYTES)):
-            if (found := np.flatnonzero((batch.offsets == offset) & (batch.skips == skip))).size:
+            found = np.flatnonzero((batch.offsets == offset) & (batch.skips == skip))
+            if found.size:
                 return batch.part(found[0], found[0] + 1)
             if batch.offsets[-1] > offset:
                 break
@@ -73,48 +83,61 @@ class RecordReader(StreamReader):
 
     def _drain(self, final: bool) -> Iterator[Records]:
         data = as_array(self.buffer)
-        at = len(codecs.BOM_UTF8) if self.base == 0 and self.buffer.startswith(codecs.BOM_UTF8) else 0
+        has_byte_order_mark = self.buffer_start == 0 and self.buffer.startswith(codecs.BOM_UTF8)
+        at = len(codecs.BOM_UTF8) if has_byte_order_mark else 0
         while True:
             if self.gap:
-                at, closed = self._cross_gap(self.gap, at, final)
-                if not closed:
+                at, has_ended = self._cross_gap(self.gap, at, final)
+                if not has_ended:
                     break
-                yield from self._close_gap(self.gap, self.base + at, at == len(self.buffer))
-            count, at, code = framing.frame_records(data, at, final, self.max_bytes, self.rows)
-            stop, row = Stop(code), self.rows[count]
-            if stop == Stop.NESTED and self._only_quotes_headers(row):
-                count, at, stop = count + 1, int(row[END]), Stop.WHOLE
-            if count and (rows := self._usable(self.rows[:count])).size:
-                yield self._records(rows)
+                yield from self._close_gap(self.gap, at)
+
+            count, at, code = frame_records(data, at, final, self.max_bytes, self.rows)
+            stop = Stop(code)
+            stopped_row = self.rows[count]
+            if stop == Stop.NESTED and self._only_quotes_headers(stopped_row):
+                stop = Stop.WHOLE
+                count += 1
+                at = int(stopped_row[END])
+            if count and (pages := self._take_pages(self.rows[:count])).size:
+                yield self._records(pages)
+
             if stop == Stop.NEEDS_MORE:
                 break
             if stop != Stop.WHOLE:
-                at = self._open_gap(stop, row, at)
-        self._advance(at)
+                at = self._open_gap(stop, stopped_row, at)
+        self._discard_up_to(at)
 
-    def _usable(self, rows: Ints) -> Ints:
-        """Counts the framed records, and returns those that are pages."""
-        first, self.records_seen = self.records_seen + 1, self.records_seen + len(rows)
-        usable: Mask = rows[:, KIND] != Kind.OTHER
-        for row in rows[~usable]:
+    # Whole records
+
+    def _take_pages(self, rows: Ints) -> Ints:
+        """Count these records in the log, and return those that are sound pages."""
+        first_number = self.records_seen + 1
+        self.records_seen += len(rows)
+        is_page: Mask = rows[:, KIND] != Kind.OTHER
+        for row in rows[~is_page]:
             self._count_other(row)
-        doubtful = rows[:, URL + 1] - rows[:, URL] <= _SHORTEST_URL
-        if self.suspect_from is not None:
-            doubtful |= self.base + rows[:, END] > self.suspect_from
-        for i in np.flatnonzero(usable & doubtful).tolist():
-            if problem := self._problem(rows[i]):
-                self.log.note_damage(self._offset_of(rows[i, START]), f"record {first + i:,} {problem}")
-                usable[i] = False
-        self.log.text_records += int(usable.sum())
-        return rows[usable]
 
-    def _problem(self, row: Ints) -> str | None:
+        is_doubtful = rows[:, URL + 1] - rows[:, URL] <= _DOUBTFUL_URL_BYTES
+        if self.suspect_from is not None:
+            is_doubtful |= self.buffer_start + rows[:, END] > self.suspect_from
+        for i in np.flatnonzero(is_page & is_doubtful).tolist():
+            if problem := self._problem_of(rows[i]):
+                offset = self._file_offset_of(rows[i, START])
+                self.log.note_damage(offset, f"record {first_number + i:,} {problem}")
+                is_page[i] = False
+        self.log.text_records += int(is_page.sum())
+        return rows[is_page]
+
+    def _problem_of(self, row: Ints) -> str | None:
+        """Say why a page cannot be used, or return None if it can."""
         if not self._field(row, URL).strip().strip("<>"):
             return "has no URL"
-        if self.suspect_from is None or self.base + row[END] <= self.suspect_from:
+        if not self._is_suspect(row[END]):
             return None
         # If the member holds nothing else, the fault is in this record, perhaps in its header.
-        if self.base + row[START] == self.suspect_from and not RECORD_START.search(self.buffer, row[END]):
+        begins_the_member = self.buffer_start + row[START] == self.suspect_from
+        if begins_the_member and not RECORD_START.search(self.buffer, row[END]):
             return "cannot be trusted"
         agrees = self._digest_agrees(row)
         if agrees is None:
@@ -122,96 +145,124 @@ class RecordReader(StreamReader):
         return None if agrees else "does not match its digest"
 
     def _only_quotes_headers(self, row: Ints) -> bool:
+        """Say whether the headers in a record's body are its own text, and not records that it swallowed."""
         agrees = self._digest_agrees(row)
-        if agrees is not None or self.is_plain:
-            return agrees is not False
+        if agrees is not None:
+            return agrees
+        if self.is_plain:
+            return True
         # A header that begins a compressed member is a record of its own.
-        first, last = (
-            bisect.bisect_left(self.member_starts, self.base + row[column]) for column in (BODY, END)
-        )
-        return not any(
-            RECORD_START.match(self.buffer, at - self.base) for at in self.member_starts[first:last]
-        )
+        first = bisect.bisect_left(self.member_starts, self.buffer_start + row[BODY])
+        last = bisect.bisect_left(self.member_starts, self.buffer_start + row[END])
+        starts_in_body = self.member_starts[first:last]
+        return not any(RECORD_START.match(self.buffer, start - self.buffer_start) for start in starts_in_body)
 
     def _digest_agrees(self, row: Ints) -> bool | None:
+        """Check the body against the header's digest. Return None if there is none that we know."""
         algorithm, _, stated = self._field(row, DIGEST).lower().partition(":")
         if algorithm not in ("sha1", "sha256", "md5"):
             return None
         actual = hashlib.new(algorithm, memoryview(self.buffer)[row[BODY] : row[END]]).digest()
-        return stated.rstrip("=") in (actual.hex(), base64.b32encode(actual).decode().lower().rstrip("="))
+        in_base32 = base64.b32encode(actual).decode().lower().rstrip("=")
+        return stated.rstrip("=") in (actual.hex(), in_base32)
 
     def _count_other(self, row: Ints) -> None:
         kind = self._field(row, TYPE).lower()
-        self.log.other_records[kind if kind in _TYPES else "unknown"] += 1
+        self.log.other_records[kind if kind in _OTHER_TYPES else "unknown"] += 1
 
-    def _open_gap(self, stop: Stop, row: Ints, at: int) -> int:
-        self.gap = gap = _Gap(stop, self._offset_of(at))
-        self.records_seen += stop != Stop.NO_HEADER
-        if stop in (Stop.NO_HEADER, Stop.BAD_HEADER):
+    # Gaps
+
+    def _open_gap(self, cause: Stop, row: Ints, at: int) -> int:
+        """Begin a gap where the kernel stopped, and return where the search for the next header starts."""
+        self.gap = gap = _Gap(cause, self._file_offset_of(at))
+        if cause != Stop.NO_HEADER:
+            self.records_seen += 1
+        if cause in (Stop.NO_HEADER, Stop.BAD_HEADER):
             return at + 1
-        gap.body = gap.filled = self.base + int(row[BODY])
-        gap.length, gap.is_text = int(row[END] - row[BODY]), bool(row[KIND] != Kind.OTHER)
+
+        gap.body_start = gap.content_end = self.buffer_start + int(row[BODY])
+        gap.stated_length = int(row[END] - row[BODY])
         # Converting a file to LF line ends shortens its warcinfo, and no page.
-        gap.is_harmless = self._field(row, TYPE) == "warcinfo" and self.buffer[row[BODY] - 2] != CR
-        first_line = self.buffer[row[BODY] : min(row[END], row[BODY] + 4096)].partition(b"\n")
-        is_wet = bool(row[KIND] == Kind.CONVERSION)
-        gap.has_crlf_text = is_wet and first_line[0].endswith(b"\r") and bool(first_line[2].strip())
-        if gap.is_text and stop == Stop.OVERSIZE:
-            gap.oversize = self._records(row[None].copy(), oversize=True)
-        elif not gap.is_text:
+        uses_crlf = self.buffer[row[BODY] - 2] == CR
+        gap.is_harmless = self._field(row, TYPE) == "warcinfo" and not uses_crlf
+        gap.has_crlf_text = self._has_crlf_text(row)
+        if row[KIND] == Kind.OTHER:
             self._count_other(row)
+        elif cause == Stop.OVERSIZE:
+            gap.oversize_page = self._records(row[np.newaxis].copy(), oversize=True)
         return int(row[BODY])
 
-    def _cross_gap(self, gap: _Gap, at: int, final: bool) -> tuple[int, bool]:
-        """Moves on to the next header, and says whether the gap ends there."""
-        match = RECORD_START.search(self.buffer, at)
-        held_back = 0 if final else framing.VERSION_BYTES
-        end = match.start() if match else max(at, len(self.buffer) - held_back)
-        if filled := len(self.buffer[at:end].rstrip()):
-            gap.filled = self.base + at + filled
-        return end, bool(match) or final
+    def _has_crlf_text(self, row: Ints) -> bool:
+        """Say whether the record is a page of text whose first line ends in CRLF. Common Crawl's use LF."""
+        if row[KIND] != Kind.CONVERSION:
+            return False
+        head = self.buffer[row[BODY] : min(row[END], row[BODY] + _MAX_FIRST_LINE_BYTES)]
+        first_line, _, rest = head.partition(b"\n")
+        return first_line.endswith(b"\r") and bool(rest.strip())
 
-    def _close_gap(self, gap: _Gap, end: int, at_end: bool) -> Iterator[Records]:
+    def _cross_gap(self, gap: _Gap, at: int, final: bool) -> tuple[int, bool]:
+        """Move towards the next header. Return the new position, and whether the gap ends there."""
+        header = RECORD_START.search(self.buffer, at)
+        if header:
+            end = header.start()
+        else:
+            # The buffer may end within a version line.
+            held_back = 0 if final else MAX_VERSION_LINE_BYTES
+            end = max(at, len(self.buffer) - held_back)
+        if content_bytes := len(self.buffer[at:end].rstrip()):
+            gap.content_end = self.buffer_start + at + content_bytes
+        return end, bool(header) or final
+
+    def _close_gap(self, gap: _Gap, at: int) -> Iterator[Records]:
+        """Report the gap as damage, unless it was a whole record that is only too large."""
         self.gap = None
-        record = f"record {self.records_seen:,}"
-        if gap.stop == Stop.NO_HEADER:
-            self.log.note_damage(gap.offset, "bytes that belong to no record")
-        elif gap.stop == Stop.BAD_HEADER:
-            self.log.note_damage(gap.offset, f"{record} has a broken header")
-        elif gap.stop == Stop.OVERSIZE and gap.filled <= gap.body + gap.length <= end:
-            if gap.oversize:
+        stated_end = gap.body_start + gap.stated_length
+        if gap.cause == Stop.OVERSIZE and gap.content_end <= stated_end <= self.buffer_start + at:
+            if gap.oversize_page:
                 self.log.text_records += 1
-                yield gap.oversize
-        elif at_end and end - gap.body < gap.length:
-            self.log.note_damage(
-                gap.offset, f"ends inside {record} ({end - gap.body:,} of {gap.length:,} bytes)"
-            )
-        elif not gap.is_harmless:
-            sizes = f"{gap.filled - gap.body:,} bytes where its header says {gap.length:,}"
-            was_converted = gap.has_crlf_text and gap.filled - gap.body > gap.length
-            cause = ", as if its line ends had been converted to CRLF" if was_converted else ""
-            self.log.note_damage(gap.offset, f"{record} holds {sizes}{cause}")
+                yield gap.oversize_page
+        elif problem := self._describe_gap(gap, at):
+            self.log.note_damage(gap.file_offset, problem)
+
+    def _describe_gap(self, gap: _Gap, at: int) -> str | None:
+        record = f"record {self.records_seen:,}"
+        if gap.cause == Stop.NO_HEADER:
+            return "bytes that belong to no record"
+        if gap.cause == Stop.BAD_HEADER:
+            return f"{record} has a broken header"
+        present = self.buffer_start + at - gap.body_start
+        if at == len(self.buffer) and present < gap.stated_length:
+            return f"ends inside {record} ({present:,} of {gap.stated_length:,} bytes)"
+        if gap.is_harmless:
+            return None
+        length = gap.content_end - gap.body_start
+        problem = f"{record} holds {length:,} bytes where its header says {gap.stated_length:,}"
+        if gap.has_crlf_text and length > gap.stated_length:
+            problem += ", as if its line ends had been converted to CRLF"
+        return problem
+
+    # From rows of positions to values
 
     def _field(self, row: Ints, column: int) -> str:
         return self.buffer[row[column] : row[column + 1]].decode(errors="replace")
 
-    def _records(self, rows: Ints, oversize: bool = False) -> Records:
-        def values(column: int) -> list[str]:
-            buffer, spans = self.buffer, rows[:, column : column + 2].tolist()
-            return (
-                b"\n".join([buffer[start:end] for start, end in spans]).decode(errors="replace").split("\n")
-            )
+    def _field_of_each(self, rows: Ints, column: int) -> list[str]:
+        buffer = self.buffer
+        values = [buffer[start:end] for start, end in rows[:, column : column + 2].tolist()]
+        # Decoding all at once is faster, and no value holds a line feed.
+        return b"\n".join(values).decode(errors="replace").split("\n")
 
-        offsets, skips = self._places(rows[:, START])
+    def _records(self, rows: Ints, oversize: bool = False) -> Records:
+        body_starts = rows[:, BODY]
+        body_ends = body_starts if oversize else rows[:, END]
+        urls = map(str.strip, self._field_of_each(rows, URL))
+        offsets, skips = self._places_of(rows[:, START])
         return Records(
-            bodies=Texts(
-                as_array(self.buffer), rows[:, BODY].copy(), rows[:, BODY if oversize else END].copy()
-            ),
-            urls=[
-                url[1:-1] if url[:1] == "<" and url[-1] == ">" else url for url in map(str.strip, values(URL))
-            ],
-            dates=values(DATE),
-            record_ids=values(RECORD_ID),
+            bodies=Texts(as_array(self.buffer), body_starts.copy(), body_ends.copy()),
+            # WARC 1.0 puts a URL in angle brackets, though few writers do.
+            urls=[url[1:-1] if url[:1] == "<" and url[-1] == ">" else url for url in urls],
+            dates=self._field_of_each(rows, DATE),
+            record_ids=self._field_of_each(rows, RECORD_ID),
             offsets=offsets,
             skips=skips,
             oversize=np.full(len(rows), oversize),

@@ -27,7 +27,10 @@ def without_companions(sources: list[Source], tell: Callable[[str], None]) -> li
     data: list[Source] = []
     companions: list[Source] = []
     for source in sources:
-        (companions if _is_companion(source) else data).append(source)
+        if _is_companion(source):
+            companions.append(source)
+        else:
+            data.append(source)
     if not data:
         return sources
     if companions:
@@ -36,4 +39,5 @@ def without_companions(sources: list[Source], tell: Callable[[str], None]) -> li
 
 
 def _is_companion(source: Source) -> bool:
-    return bool(_COMPANION.fullmatch(source.name) or _COMPANION_FOLDERS & set(source.location.split("/")))
+    is_in_companion_folder = not _COMPANION_FOLDERS.isdisjoint(source.location.split("/"))
+    return is_in_companion_folder or bool(_COMPANION.fullmatch(source.name))

@@ -29,8 +29,11 @@ _UNITS_A_SECOND = (1, 10**3, 10**6, 10**9)
 def microseconds(date: str) -> int:
     """Return the microseconds from 1970 to an ISO 8601 date, or `UNDATED`. With no zone it is UTC."""
     date = date.upper()
+    if "." in date:
+        # Some crawlers write 12:00:00.Z, which Python refuses.
+        date = _EMPTY_FRACTION.sub("", date)
     try:
-        moment = datetime.datetime.fromisoformat(_EMPTY_FRACTION.sub("", date) if "." in date else date)
+        moment = datetime.datetime.fromisoformat(date)
         moment = moment.astimezone(datetime.UTC) if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)
     except ValueError, OverflowError:
         return UNDATED

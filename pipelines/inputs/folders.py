@@ -22,9 +22,11 @@ class Matches(NamedTuple):
 
 
 def local_files(argument: str) -> Matches:
+    """Return the files that a local path, folder or glob names."""
     path = os.path.expanduser(argument)
     if os.path.isdir(path):
-        root, files = path, list(_walk(path, set()))
+        root = path
+        files = list(_walk(path, seen=set()))
         problem = "holds no files"
     elif os.path.lexists(path):
         return Matches([_local_source(path)], os.path.abspath(path))
@@ -38,6 +40,7 @@ def local_files(argument: str) -> Matches:
 
 
 def stored_files(argument: str) -> Matches:
+    """Return the files that the URL of an object, a folder or a glob in a store names."""
     root, patterns = _split_at_wildcard(argument.rstrip("/"))
     parent, _, name = root.rpartition("/")
     may_be_a_file = not patterns and not parent.endswith(":/")
@@ -72,8 +75,10 @@ def _split_at_wildcard(pattern: str) -> tuple[str, list[str]]:
 
 def _matches(names: list[str], patterns: list[str]) -> bool:
     """Match as a glob does, with a folder that matches standing for all below it."""
-    if not patterns or not names:
-        return not patterns
+    if not patterns:
+        return True
+    if not names:
+        return False
     if patterns[0] == "**":
         return _matches(names, patterns[1:]) or _matches(names[1:], patterns)
     return fnmatch.fnmatchcase(names[0], patterns[0]) and _matches(names[1:], patterns[1:])

@@ -1,4 +1,15 @@
-"""The kernel that finds WARC records in a buffer. It stops at the first that is not plainly whole."""
+"""The kernel that finds WARC records in a buffer.
+
+A record is a version line such as WARC/1.0, header lines, an empty line, and a body of Content-Length bytes.
+For each record the kernel:
+
+1. reads the header line by line, and notes where the values of the fields that we use lie;
+2. jumps over the body, and checks that an empty line or the next record follows it;
+3. searches the body for a version line, since a record that was cut short swallows those after it.
+
+It copies nothing: a record becomes a row of positions in the buffer. It stops at the first record that is
+not plainly whole, and says why. `archives.py` then decides what that record is, and where to go on.
+"""
 
 from enum import IntEnum
 
@@ -8,14 +19,23 @@ from ..text.kernel import Bytes, Ints, helper, inlined, kernel
 from ..text.simd import BLOCK, equal, find, lowest_bit
 from ..text.texts import BLANK, CR, LF, as_array
 
-MAX_HEADER_BYTES, MAX_HEADER_LINES = 2**20, 200
-# The longest first line of a record: WARC/0.18, CR, LF.
-VERSION_BYTES = 11
+MAX_HEADER_BYTES = 2**20
+MAX_HEADER_LINES = 200
+MAX_VERSION_LINE_BYTES = len(b"WARC/0.18\r\n")
+_MIN_VERSION_LINE_BYTES = len(b"WARC/1.0\n")
+# A longer number might not fit in 64 bits.
+_MAX_DIGITS = 18
+# So many blanks after a body count as its end, whatever follows them.
+_MAX_TRAILING_BLANKS = 4096
 
-# A record is a row of positions in the buffer. Each header field takes two: its start and its end.
+# The columns of a record's row. A header field has two: the start of its value, and then the end.
+# Both are 0 if the field is absent. The fields are in the order of `_FIELD_NAMES`.
 TYPE, URL, DATE, RECORD_ID, DIGEST, LENGTH, TRUNCATED = range(0, 14, 2)
-START, BODY, END, KIND, COLUMNS = range(14, 19)
-_FIELDS = (
+# Where the record, its body and the bytes after its body begin, and its `Kind`.
+START, BODY, END, KIND = range(14, 18)
+COLUMNS = 18
+
+_FIELD_NAMES = (
     b"warc-type",
     b"warc-target-uri",
     b"warc-date",
@@ -24,61 +44,75 @@ _FIELDS = (
     b"content-length",
     b"warc-truncated",
 )
-_NAMES = as_array(b"".join(_FIELDS))
-_NAME_BOUNDS = np.cumsum([0, *map(len, _FIELDS)])
-_CONVERSION, _RESPONSE, _VERSION = as_array(b"conversion"), as_array(b"response"), as_array(b"WARC/")
+_JOINED_NAMES = as_array(b"".join(_FIELD_NAMES))
+_NAME_BOUNDS = np.cumsum([0, *map(len, _FIELD_NAMES)])
+_CONVERSION = as_array(b"conversion")
+_RESPONSE = as_array(b"response")
+_VERSION_PREFIX = as_array(b"WARC/")
 _COLON, _DOT, _TAB, _ZERO, _NINE = b":.\t09"
+_LOWER_CASE_BIT = 0x20
 
 
 class Kind(IntEnum):
     OTHER = 0
+    # The text of a page, as in a WET file.
     CONVERSION = 1
+    # An HTTP response, as in a WARC file.
     RESPONSE = 2
 
 
 class Stop(IntEnum):
+    """Why the kernel stopped."""
+
+    # Nothing is wrong. From `frame_records`, it means that the rows are full.
     WHOLE = 0
+    # The buffer ends too soon to tell.
     NEEDS_MORE = 1
     NO_HEADER = 2
     BAD_HEADER = 3
     OVERSIZE = 4
     CUT_OFF = 5
-    MISFIT = 6
-    # The body fits but holds a header: quoted text, or a short record that ran over later ones.
+    # The body does not end where Content-Length says.
+    WRONG_LENGTH = 6
+    # The body holds a header. It is quoted text, or this is a short record that ran over later ones.
     NESTED = 7
 
 
 @kernel
 def frame_records(data: Bytes, at: int, final: bool, max_bytes: int, rows: Ints) -> tuple[int, int, int]:
-    """Fills rows with whole records: their number, where it stopped, and why.
+    """Fill the rows with whole records. Return their number, the position of the stop, and its cause.
 
-    The row after them holds what is known of the record at which it stopped.
+    The next row holds what is known of the record at which it stopped. `final` says that no more data comes.
     """
-    for count in range(len(rows) - 1):
+    capacity = len(rows) - 1
+    for count in range(capacity):
         at = _skip_blanks(data, at, len(data))
-        stop = _frame(data, at, final, max_bytes, rows[count])
+        stop = _frame_record(data, at, final, max_bytes, rows[count])
         if stop != Stop.WHOLE:
             return count, at, stop.value
         at = rows[count, END]
-    return len(rows) - 1, at, Stop.WHOLE.value
+    return capacity, at, Stop.WHOLE.value
 
 
 @helper
-def _frame(data: Bytes, at: int, final: bool, max_bytes: int, row: Ints) -> Stop:
-    if at == len(data) or (not final and at + VERSION_BYTES > len(data)):
+def _frame_record(data: Bytes, at: int, final: bool, max_bytes: int, row: Ints) -> Stop:
+    if at == len(data) or (not final and at + MAX_VERSION_LINE_BYTES > len(data)):
         return Stop.NEEDS_MORE
     if not _starts_record(data, at):
         return Stop.NO_HEADER
+
     stop = _read_header(data, at, row)
     if stop == Stop.NEEDS_MORE and (final or len(data) - at > MAX_HEADER_BYTES):
         return Stop.BAD_HEADER
     if stop != Stop.WHOLE:
         return stop
+
     if row[END] - row[BODY] > max_bytes:
         return Stop.OVERSIZE
     if row[END] > len(data):
         return Stop.CUT_OFF if final else Stop.NEEDS_MORE
-    stop = _check_end(data, row[END], data[row[BODY] - 2] == CR, final)
+    uses_crlf = data[row[BODY] - 2] == CR
+    stop = _check_end_of_body(data, row[END], uses_crlf, final)
     if stop == Stop.WHOLE and _holds_record(data, row[BODY], row[END]):
         return Stop.NESTED
     return stop
@@ -86,127 +120,155 @@ def _frame(data: Bytes, at: int, final: bool, max_bytes: int, row: Ints) -> Stop
 
 @helper
 def _read_header(data: Bytes, start: int, row: Ints) -> Stop:
+    """Fill the row from the header that begins at `start`."""
     for column in range(COLUMNS):
         row[column] = 0
     row[START] = start
     limit = min(len(data), start + MAX_HEADER_BYTES)
-    line = find(data, start, limit, LF) + 1
+    line_start = find(data, start, limit, LF) + 1
     lines = 0
     while True:
-        end, lines = find(data, line, limit, LF), lines + 1
+        line_end = find(data, line_start, limit, LF)
+        lines += 1
         if lines > MAX_HEADER_LINES:
             return Stop.BAD_HEADER
-        if end == limit:
+        if line_end == limit:
             return Stop.NEEDS_MORE
-        if end == line or (end == line + 1 and data[line] == CR):
+        is_empty = line_end == line_start or (line_end == line_start + 1 and data[line_start] == CR)
+        if is_empty:
             break
-        is_continuation = data[line] == BLANK or data[line] == _TAB
-        if not is_continuation and not _read_field(data, line, end, row):
+        is_continuation = data[line_start] == BLANK or data[line_start] == _TAB
+        if not is_continuation and not _read_field(data, line_start, line_end, row):
             return Stop.BAD_HEADER
-        line = end + 1
+        line_start = line_end + 1
+
     length = _whole_number(data, row[LENGTH], row[LENGTH + 1])
     if length < 0:
         return Stop.BAD_HEADER
-    row[BODY], row[END] = end + 1, end + 1 + length
-    if _spells(data, row[TYPE], row[TYPE + 1], _CONVERSION, 0, len(_CONVERSION)):
+    row[BODY] = line_end + 1
+    row[END] = row[BODY] + length
+    if _equals_word(data, row[TYPE], row[TYPE + 1], _CONVERSION, 0, len(_CONVERSION)):
         row[KIND] = Kind.CONVERSION.value
-    elif _spells(data, row[TYPE], row[TYPE + 1], _RESPONSE, 0, len(_RESPONSE)):
+    elif _equals_word(data, row[TYPE], row[TYPE + 1], _RESPONSE, 0, len(_RESPONSE)):
         row[KIND] = Kind.RESPONSE.value
     return Stop.WHOLE
 
 
 @inlined
 def _read_field(data: Bytes, start: int, end: int, row: Ints) -> bool:
-    """Notes the value if we use the field. False if the header was cut off and ran into the next."""
+    """Note the line's value if we use its field. Return False if the header has run into the next one."""
     colon = find(data, start, end, _COLON)
+    if colon >= end:
+        return not _holds_record(data, start, end)
     for field in range(len(_NAME_BOUNDS) - 1):
-        if colon < end and _spells(data, start, colon, _NAMES, _NAME_BOUNDS[field], _NAME_BOUNDS[field + 1]):
-            if row[2 * field]:
+        if _equals_word(data, start, colon, _JOINED_NAMES, _NAME_BOUNDS[field], _NAME_BOUNDS[field + 1]):
+            column = 2 * field
+            if row[column]:
+                # Of a repeated field the first value counts, unless a version line lies in between.
                 return not _holds_record(data, row[START] + 1, start)
-            value = _skip_blanks(data, colon + 1, end)
-            while end > value and data[end - 1] <= BLANK:
+            value_start = _skip_blanks(data, colon + 1, end)
+            while end > value_start and data[end - 1] <= BLANK:
                 end -= 1
-            row[2 * field], row[2 * field + 1] = value, end
+            row[column] = value_start
+            row[column + 1] = end
             return True
-    return colon < end or not _holds_record(data, start, end)
+    return True
 
 
 @inlined
-def _spells(data: Bytes, start: int, end: int, word: Bytes, word_start: int, word_end: int) -> bool:
-    """Compares with a lower-case ASCII word, in any case."""
+def _equals_word(data: Bytes, start: int, end: int, words: Bytes, word_start: int, word_end: int) -> bool:
+    """Say whether the bytes, in any case, spell a word that is given in lower-case ASCII."""
     if end - start != word_end - word_start:
         return False
     i = 0
-    while start + i < end and data[start + i] | 0x20 == word[word_start + i]:
+    while start + i < end and data[start + i] | _LOWER_CASE_BIT == words[word_start + i]:
         i += 1
     return start + i == end
 
 
 @helper
 def _whole_number(data: Bytes, start: int, end: int) -> int:
-    if not 0 < end - start <= 18:
+    """Return the number that the digits spell, or -1 if they spell none."""
+    if not 0 < end - start <= _MAX_DIGITS:
         return -1
     number = 0
     for at in range(start, end):
-        if not _ZERO <= data[at] <= _NINE:
+        if not _is_digit(data[at]):
             return -1
         number = number * 10 + data[at] - _ZERO
     return number
 
 
 @helper
-def _check_end(data: Bytes, end: int, uses_crlf: bool, final: bool) -> Stop:
-    """A body fits its length if an empty line follows it, or only blanks and the next record."""
-    if _line_ends(data, end, uses_crlf) == 2:
+def _check_end_of_body(data: Bytes, end: int, uses_crlf: bool, final: bool) -> Stop:
+    """Check that an empty line follows the body, or else only blanks and the next record."""
+    if _count_line_ends(data, end, uses_crlf) == 2:
         return Stop.WHOLE
-    limit = end + 4096
-    after = _skip_blanks(data, end, min(len(data), limit))
-    if not final and after + VERSION_BYTES > len(data):
+    limit = min(len(data), end + _MAX_TRAILING_BLANKS)
+    after_blanks = _skip_blanks(data, end, limit)
+    if not final and after_blanks + MAX_VERSION_LINE_BYTES > len(data):
         return Stop.NEEDS_MORE
-    fits = after == min(len(data), limit) or _starts_record(data, after)
-    return Stop.WHOLE if fits else Stop.MISFIT
+    if after_blanks == limit or _starts_record(data, after_blanks):
+        return Stop.WHOLE
+    return Stop.WRONG_LENGTH
 
 
 @inlined
-def _line_ends(data: Bytes, at: int, uses_crlf: bool) -> int:
-    width, count = 1 + uses_crlf, 0
+def _count_line_ends(data: Bytes, at: int, uses_crlf: bool) -> int:
+    """Count the line ends that follow one another here, up to two."""
+    width = 2 if uses_crlf else 1
+    count = 0
     while count < 2 and at + width <= len(data):
         if data[at + width - 1] != LF or (uses_crlf and data[at] != CR):
             break
-        at, count = at + width, count + 1
+        at += width
+        count += 1
     return count
 
 
 @inlined
 def _skip_blanks(data: Bytes, at: int, end: int) -> int:
-    # Zeros are no blanks: they are what a crashed download leaves.
+    # Zeros do not count as blanks, since they are what a crashed download leaves.
     while at < end and 0 < data[at] <= BLANK:
         at += 1
     return at
 
 
+@inlined
+def _is_digit(byte: int) -> bool:
+    return _ZERO <= byte <= _NINE
+
+
 @helper
 def _starts_record(data: Bytes, at: int) -> bool:
-    """Whether a line such as WARC/1.0 begins here."""
-    if at + 9 > len(data):
+    """Say whether a version line, such as WARC/1.0 or WARC/0.18, begins here."""
+    if at + _MIN_VERSION_LINE_BYTES > len(data):
         return False
-    for i in range(len(_VERSION)):
-        if data[at + i] != _VERSION[i]:
+    for i in range(len(_VERSION_PREFIX)):
+        if data[at + i] != _VERSION_PREFIX[i]:
             return False
-    if not (_ZERO <= data[at + 5] <= _NINE and data[at + 6] == _DOT and _ZERO <= data[at + 7] <= _NINE):
+    at += len(_VERSION_PREFIX)
+    if not (_is_digit(data[at]) and data[at + 1] == _DOT and _is_digit(data[at + 2])):
         return False
-    after = at + 8 + (_ZERO <= data[at + 8] <= _NINE)
-    after += after < len(data) and data[after] == CR
-    return bool(after < len(data) and data[after] == LF)
+    at += 3
+    if _is_digit(data[at]):
+        at += 1
+    if at < len(data) and data[at] == CR:
+        at += 1
+    return bool(at < len(data) and data[at] == LF)
 
 
 @helper
 def _holds_record(data: Bytes, start: int, end: int) -> bool:
+    """Say whether a version line begins anywhere in this range.
+
+    A block of positions is tested at once for a W with a slash four bytes on. Only those are looked at.
+    """
     for block in range(start, end, BLOCK):
-        mask = equal(data, block, _VERSION[0]) & equal(data, block + 4, _VERSION[4])
-        while mask:
-            at = block + lowest_bit(mask)
+        candidates = equal(data, block, _VERSION_PREFIX[0]) & equal(data, block + 4, _VERSION_PREFIX[4])
+        while candidates:
+            at = block + lowest_bit(candidates)
             if at < end and _starts_record(data, at):
                 return True
-            mask &= mask - 1
+            candidates &= candidates - 1
     return False

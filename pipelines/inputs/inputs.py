@@ -23,12 +23,13 @@ Paths = PathLike | Iterable[PathLike]
 # Chooses the files to read among those that one folder or glob matched.
 Sieve = Callable[[Matches], list[Source]]
 
-# Up to here, reading from a web server is a sample.
+# A job with more files than this is no sample, and may not read them from Common Crawl's web server.
 MAX_WEB_FILES = 500
 # Common Crawl asks for no more connections than this.
 WEB_CONNECTIONS = 10
 # The kinds of file that a crawl lists.
 SOURCES = ("wet", "warc")
+_LOOKUPS_AT_ONCE = 4
 
 
 def _take_all(matches: Matches) -> list[Source]:
@@ -58,8 +59,10 @@ class Inputs:
         sample: float | None = None,
         source: str = "wet",
     ) -> Inputs:
+        """Check a user's arguments. No file is looked at yet."""
         named = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-        arguments, base = tuple(os.fspath(path) for path in named), os.fspath(base_url or "")
+        arguments = tuple(os.fspath(path) for path in named)
+        base = os.fspath(base_url or "")
         if not arguments:
             raise UsageError("There is no input. Name a file, a folder, a glob or a crawl.")
         if max_files is not None and max_files < 1:
@@ -71,21 +74,22 @@ class Inputs:
         return Inputs(arguments, absolute(base).rstrip("/") if base else None, max_files, sample, source)
 
     def list_files(self, sieve: Sieve = _take_all, tell: Callable[[str], None] = notify) -> list[Source]:
-        """Return the chosen files by name. Of those in a list or on the web, only the place is known yet."""
-        named = {
-            source.location: source for argument in self.arguments for source in self._expand(argument, sieve)
-        }
-        in_order = sorted(named.values(), key=lambda source: (*source.order, source.location))
+        """Return the chosen files in order. The sizes of those on a web server are not known yet."""
+        by_location = {}
+        for argument in self.arguments:
+            for source in self._expand(argument, sieve):
+                by_location[source.location] = source
+        in_order = sorted(by_location.values(), key=lambda source: (source.order, source.location))
         sources = _once_each(without_companions(in_order, tell))
         if self.sample:
-            # By the hash of the name, so that a larger sample holds the smaller, from any mirror.
-            by_chance = sorted(sources, key=lambda source: hashlib.sha256(os.fsencode(source.name)).digest())
-            chosen = set(by_chance[: max(1, round(self.sample * len(sources)))])
-            sources = [source for source in sources if source in chosen]
+            sources = _take_sample(sources, self.sample)
         return sources[: self.max_files]
 
     def find_sources(self, sieve: Sieve = _take_all) -> list[Source]:
-        """Each file once, in an order that depends neither on the arguments' order nor on where files lie."""
+        """Return the chosen files with their sizes, after checking that the local ones can be read.
+
+        Their order depends neither on the order of the arguments nor on where the files lie.
+        """
         sources = self.list_files(sieve)
         check_web_sample(sources)
         sources = look_up(sources)
@@ -93,9 +97,7 @@ class Inputs:
             if not scheme_of(source.location):
                 with source.open_pages() as file:
                     source.find_format(file)
-        # Only where nothing else tells two files apart must they be read for their order.
-        alike = collections.Counter(source.order for source in sources)
-        return sorted(sources, key=lambda s: (*s.order, _content_hash(s) if alike[s.order] > 1 else ""))
+        return _with_ties_broken_by_content(sources)
 
     def _expand(self, argument: str, sieve: Sieve) -> list[Source]:
         if is_crawl_id(argument):
@@ -110,59 +112,87 @@ class Inputs:
 
 
 def check_web_sample(sources: list[Source]) -> None:
-    theirs = sum(source.is_on_web for source in sources)
-    if theirs > MAX_WEB_FILES and any(source.location.startswith(f"{WEB_SERVER}/") for source in sources):
+    """Refuse a job that would read too many files from Common Crawl's web server."""
+    web_files = sum(source.is_on_web for source in sources)
+    uses_common_crawl = any(source.location.startswith(f"{WEB_SERVER}/") for source in sources)
+    if web_files > MAX_WEB_FILES and uses_common_crawl:
         raise UsageError(
             f"Common Crawl's web server is for samples of up to {MAX_WEB_FILES} files, and this job has "
-            f"{theirs:,}. Add --max-files, or run `c4forge mirror` first, or, except on Dataflow, "
+            f"{web_files:,}. Add --max-files, or run `c4forge mirror` first, or, except on Dataflow, "
             "add --base-url s3://commoncrawl/."
         )
 
 
 def look_up(sources: list[Source]) -> list[Source]:
-    """Fills in sizes and stamps, which also shows that the files are there."""
-    asks_web = sum(source.is_on_web for source in sources) <= MAX_WEB_FILES
+    """Fill in the sizes and stamps of remote files, which also shows that they exist."""
+    web_files = sum(source.is_on_web for source in sources)
+    asks_web_server = 0 < web_files <= MAX_WEB_FILES
+
     # A crawl's files lie in few folders, and one listing tells of hundreds.
-    list_folder = functools.cache(lambda folder: RemoteFolder(folder).files(recursive=False))
+    @functools.cache
+    def list_folder(folder: str) -> dict[str, FileFacts]:
+        return RemoteFolder(folder).files(recursive=False)
 
     def complete(source: Source) -> Source:
         facts: FileFacts | None = None
-        if source.is_on_web and asks_web:
-            from ..storage.web import facts_of
+        if source.is_on_web and asks_web_server:
+            from ..storage.web import facts_of  # Local builds need not load an HTTP client.
 
             facts = facts_of(source.location)
         elif not source.is_on_web and source.size is None:
-            facts = list_folder(source.location.rpartition("/")[0]).get(source.name)
+            folder, _, _ = source.location.rpartition("/")
+            facts = list_folder(folder).get(source.name)
             if not facts:
                 raise UsageError(f"Cannot read {source.location}: there is no such file.")
         return dataclasses.replace(source, size=facts.size, stamp=facts.stamp) if facts else source
 
-    if not (asks_web and any(source.is_on_web for source in sources)):
+    if not asks_web_server:
         return [complete(source) for source in sources]
-    with ThreadPool(4) as threads:
+    with ThreadPool(_LOOKUPS_AT_ONCE) as threads:
         return list(threads.imap(complete, sources))
 
 
+def _take_sample(sources: list[Source], share: float) -> list[Source]:
+    """Choose by the hash of the name, so that a larger sample holds a smaller one, from any mirror."""
+    shuffled = sorted(sources, key=lambda source: hashlib.sha256(os.fsencode(source.name)).digest())
+    count = max(1, round(share * len(sources)))
+    chosen = set(shuffled[:count])
+    return [source for source in sources if source in chosen]
+
+
 def _once_each(sources: list[Source]) -> list[Source]:
-    """A local file may have several names. Looking at it also tells its size and stamp."""
+    """Keep the first of the names that lead to one local file, and fill in its size and stamp."""
     unique: dict[object, Source] = {}
     for source in sources:
         if scheme_of(source.location):
             unique[source.location] = source
             continue
-        try:
-            status = os.stat(source.location)
-        except OSError as error:
-            raise UsageError(f"Cannot read {source.location}: {error.strerror}.") from None
-        if not stat.S_ISREG(status.st_mode):
-            raise UsageError(
-                f"{source.location} is no ordinary file, so it cannot be read twice. Save it as one."
-            )
-        facts = dataclasses.replace(
-            source, size=status.st_size, stamp=f"{status.st_mtime_ns}-{status.st_ctime_ns}"
-        )
-        unique.setdefault((status.st_dev, status.st_ino), facts)
+        status = _status_of_ordinary_file(source.location)
+        stamp = f"{status.st_mtime_ns}-{status.st_ctime_ns}"
+        identity = (status.st_dev, status.st_ino)
+        unique.setdefault(identity, dataclasses.replace(source, size=status.st_size, stamp=stamp))
     return list(unique.values())
+
+
+def _status_of_ordinary_file(path: str) -> os.stat_result:
+    try:
+        status = os.stat(path)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    if not stat.S_ISREG(status.st_mode):
+        raise UsageError(f"{path} is no ordinary file, so it cannot be read twice. Save it as one.")
+    return status
+
+
+def _with_ties_broken_by_content(sources: list[Source]) -> list[Source]:
+    """Sort the files. Only those that nothing else tells apart are read, for the hash of their content."""
+    files_by_order = collections.Counter(source.order for source in sources)
+
+    def sort_key(source: Source) -> tuple[tuple[str, str], str]:
+        is_tied = files_by_order[source.order] > 1
+        return source.order, _content_hash(source) if is_tied else ""
+
+    return sorted(sources, key=sort_key)
 
 
 def _content_hash(source: Source) -> str:

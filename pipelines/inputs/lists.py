@@ -18,8 +18,9 @@ _LISTED_PATH = re.compile(r"crawl-data/(?P<crawl_id>CC-MAIN-[\d-]+|CC-NEWS/\d{4}
 
 
 def is_crawl_id(argument: str) -> bool:
-    looks_so = _MAIN_CRAWL.fullmatch(argument) or _NEWS_CRAWL.fullmatch(argument)
-    return bool(looks_so) and not os.path.exists(argument)
+    """Say whether the argument names a crawl. A local file or folder of that name comes first."""
+    has_the_form = _MAIN_CRAWL.fullmatch(argument) or _NEWS_CRAWL.fullmatch(argument)
+    return bool(has_the_form) and not os.path.exists(argument)
 
 
 def is_list(argument: str) -> bool:
@@ -39,37 +40,50 @@ def list_of_crawl(crawl_id: str, source: str = "wet") -> str:
 def list_that_names(path: str) -> str | None:
     """Return the path of the list in which a crawl has this file, or None if it is no crawl's."""
     found = _LISTED_PATH.match(path)
-    return list_of_crawl(found["crawl_id"], "warc" if path.endswith(".warc.gz") else "wet") if found else None
+    if not found:
+        return None
+    return list_of_crawl(found["crawl_id"], "warc" if path.endswith(".warc.gz") else "wet")
 
 
 def base_of(location: str) -> str:
-    """A list that lies in a copy of Common Crawl's tree names that copy's files. Any other names theirs."""
+    """Return the base URL of a list's paths: the copy of Common Crawl that it lies in, or else theirs."""
     base, found, _ = location.rpartition("/crawl-data/")
     return base if found else WEB_SERVER
 
 
 def read_list(location: str) -> list[str]:
-    with open_location(location) as file:
-        try:
-            data = (gzip.GzipFile(fileobj=file) if location.lower().endswith(".gz") else file).read(
-                MAX_LIST_BYTES
-            )
-            paths = lines_of(data.decode())
-        except (gzip.BadGzipFile, zlib.error, EOFError, UnicodeDecodeError) as error:
-            raise UsageError(f"{location} is no readable list of paths: {error}.") from None
-    if len(data) == MAX_LIST_BYTES:
-        raise UsageError(f"{location} is over the limit for a list of paths, {MAX_LIST_BYTES >> 20} MiB.")
+    """Return the paths in a list, or raise a `UsageError` if it holds anything else."""
+    paths = lines_of(_read_text(location))
     if not paths:
         raise UsageError(f"{location} lists no files.")
+    # This message does not quote the line, since a query may hold a credential.
     if any(map(has_parameters, paths)):
         raise UsageError(f"{location} must hold only paths below the base URL, with no query or comment.")
     for path in paths:
-        # A list comes from outside, and must not lead a build or a mirror out of its tree.
-        if scheme_of(path) or path[0] in '/"' or ".." in path.split("/") or not path.isprintable():
+        if not _is_path_below_base(path):
             raise UsageError(
                 f"{location} must hold only paths below the base URL, one a line, not {path!r:.99}."
             )
     return paths
+
+
+def _read_text(location: str) -> str:
+    with open_location(location) as file:
+        content = gzip.GzipFile(fileobj=file) if location.lower().endswith(".gz") else file
+        try:
+            data = content.read(MAX_LIST_BYTES)
+            text = data.decode()
+        except (gzip.BadGzipFile, zlib.error, EOFError, UnicodeDecodeError) as error:
+            raise UsageError(f"{location} is no readable list of paths: {error}.") from None
+    if len(data) == MAX_LIST_BYTES:
+        raise UsageError(f"{location} is over the limit for a list of paths, {MAX_LIST_BYTES >> 20} MiB.")
+    return text
+
+
+def _is_path_below_base(path: str) -> bool:
+    # A list comes from outside, and must not lead a build or a mirror out of its tree.
+    leaves_the_base = scheme_of(path) or path.startswith("/") or ".." in path.split("/")
+    return not leaves_the_base and not path.startswith('"') and path.isprintable()
 
 
 def listed_sources(location: str, base: str) -> list[Source]:

@@ -1,8 +1,8 @@
-"""Reads Parquet, a few rows at a time. A row group that cannot be read is damage, and costs only itself."""
+"""Reads Parquet, a few rows at a time. A row group that cannot be read is reported and skipped."""
 
 import io
-from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO
+from collections.abc import Iterator
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,20 +11,33 @@ import pyarrow.parquet as pq
 from ..errors import as_build_errors
 from ..text.texts import Texts, as_array
 from .compression import BLOCK_BYTES
-from .records import ReadLog, ReadOptions, Records
+from .formats import PARQUET_MAGIC
+from .records import OnOffset, ReadLog, ReadOptions, Records, ignore_offset
 from .rows import Row, is_wanted, no_text_column, records_of, text_column
 
 # A row group's stated size leaves out repeats of a text, so it alone does not bound a batch.
-_MOST_ROWS = 256
+_MAX_BATCH_ROWS = 256
 _TEXT_TYPES = ("string", "large_string", "string_view", "binary", "large_binary", "binary_view", "null")
-_FAULTS = (pa.ArrowInvalid, OSError, UnicodeDecodeError)
+_CORRUPTION_ERRORS = (pa.ArrowInvalid, OSError, UnicodeDecodeError)
 
 
-class _Input(io.RawIOBase):
-    """Arrow reports corrupt data as an OSError, so a disk or a server that fails must raise another."""
+class _RowBatch(NamedTuple):
+    rows: pa.RecordBatch
+    # The number of its row group, and that of its first row within the group.
+    group: int
+    first_row: int
+
+
+class _WatchedFile(io.RawIOBase):
+    """Counts the bytes that Arrow reads, and raises a `BuildError` if the disk or the server fails.
+
+    Arrow reports corrupt data as an `OSError`, so such a failure would otherwise be taken for damage.
+    """
 
     def __init__(self, file: BinaryIO, location: str) -> None:
-        self.file, self.location, self.bytes_read = file, location, 0
+        self.file = file
+        self.location = location
+        self.bytes_read = 0
 
     def readable(self) -> bool:
         return True
@@ -42,95 +55,109 @@ class _Input(io.RawIOBase):
 
 class ParquetReader:
     def __init__(self, location: str, options: ReadOptions, log: ReadLog) -> None:
-        self.location, self.log = location, log
-        self.text_field, self.max_bytes = options.text_field, options.max_record_bytes
-        self.offset = len(b"PAR1")
-        # The row groups that are not yet counted in the offset.
-        self.passed: list[pq.RowGroupMetaData] = []
+        self.location = location
+        self.log = log
+        self.text_field = options.text_field
+        self.max_bytes = options.max_record_bytes
+        # The current row group begins at this offset, plus the sizes of these earlier groups.
+        self.counted_offset = len(PARQUET_MAGIC)
+        self.uncounted_groups: list[pq.RowGroupMetaData] = []
 
-    def read(self, file: BinaryIO, on_offset: Callable[[int], None]) -> Iterator[Records]:
+    def read(self, file: BinaryIO, on_offset: OnOffset = ignore_offset) -> Iterator[Records]:
         self.log.file_bytes = file.seek(0, io.SEEK_END)
-        parquet, done = self._open(file), 0
-        for number in range(parquet.num_row_groups if parquet else 0):
-            assert parquet
-            bytes_read = self.input.bytes_read
-            for first, batch in self._batches(parquet, number):
-                records, done = self._records(batch, number, first), done + batch.num_rows
-                self.log.text_records += batch.num_rows
-                self.log.inflated_bytes += batch.nbytes
-                on_offset(self.log.file_bytes * done // max(done, parquet.metadata.num_rows, 1))
+        watched = _WatchedFile(file, self.location)
+        parquet = self._open(watched)
+        if not parquet:
+            return
+        rows_done = 0
+        for group in range(parquet.num_row_groups):
+            bytes_read_before = watched.bytes_read
+            for batch in self._batches(parquet, group):
+                records = self._records(batch)
+                rows_done += records.size
+                self.log.text_records += records.size
+                self.log.inflated_bytes += batch.rows.nbytes
+                # A corrupt footer may state too few rows.
+                all_rows = max(rows_done, parquet.metadata.num_rows, 1)
+                on_offset(self.log.file_bytes * rows_done // all_rows)
                 yield records
-            if self.input.bytes_read > bytes_read:
-                self.passed.append(parquet.metadata.row_group(number))
-
-    def _offset(self) -> int:
-        """Where the current row group begins.
-
-        Arrow aborts the process if asked about a column whose entry in the footer is corrupt. So it is
-        asked only after damage, and only about row groups that it has been willing to read from.
-        """
-        while self.passed:
-            group = self.passed.pop()
-            self.offset += sum(group.column(i).total_compressed_size for i in range(group.num_columns))
-        return self.offset
+            if watched.bytes_read > bytes_read_before:
+                self.uncounted_groups.append(parquet.metadata.row_group(group))
 
     def find(self, file: BinaryIO, group: int, row: int) -> Records | None:
-        if (parquet := self._open(file)) and group < parquet.num_row_groups:
-            for first, batch in self._batches(parquet, group):
-                if row < first + batch.num_rows:
-                    return self._records(batch.slice(row - first, 1), group, row)
+        """Return this row of this row group, if there is one."""
+        parquet = self._open(_WatchedFile(file, self.location))
+        if not parquet or group >= parquet.num_row_groups:
+            return None
+        for batch in self._batches(parquet, group):
+            if row < batch.first_row + batch.rows.num_rows:
+                one_row = batch.rows.slice(row - batch.first_row, 1)
+                return self._records(_RowBatch(one_row, group, row))
         return None
 
-    def _open(self, file: BinaryIO) -> pq.ParquetFile | None:
-        self.input = _Input(file, self.location)
+    def _open(self, file: _WatchedFile) -> pq.ParquetFile | None:
+        """Read the footer and find the column of text. Return None if the footer is damaged."""
         try:
             parquet = pq.ParquetFile(
-                self.input,
-                buffer_size=BLOCK_BYTES,
-                pre_buffer=False,
-                page_checksum_verification=True,
+                file, buffer_size=BLOCK_BYTES, pre_buffer=False, page_checksum_verification=True
             )
             types = {field.name: field.type for field in parquet.schema_arrow}
-        except _FAULTS:
+        except _CORRUPTION_ERRORS:
             self.log.note_damage(0, "the Parquet footer is cut off or corrupt, so no row can be found")
             return None
         self.text_field = text_column(types, self.text_field) or self.text_field
-        kind = types.get(self.text_field)
-        if str(kind.value_type if isinstance(kind, pa.DictionaryType) else kind) not in _TEXT_TYPES:
+        text_type = types.get(self.text_field)
+        if isinstance(text_type, pa.DictionaryType):
+            text_type = text_type.value_type
+        if str(text_type) not in _TEXT_TYPES:
             raise no_text_column(self.location, self.text_field, types)
         return parquet
 
-    def _batches(self, parquet: pq.ParquetFile, number: int) -> Iterator[tuple[int, pa.RecordBatch]]:
-        """Each with the number of its first row in the group."""
-        group, first = parquet.metadata.row_group(number), 0
-        rows = min(_MOST_ROWS, 1 + BLOCK_BYTES * group.num_rows // max(1, group.total_byte_size))
+    def _batches(self, parquet: pq.ParquetFile, group: int) -> Iterator[_RowBatch]:
+        """Yield the rows of one group, in batches of about a block, up to its end or its first damage."""
+        metadata = parquet.metadata.row_group(group)
+        rows_in_a_block = 1 + BLOCK_BYTES * metadata.num_rows // max(1, metadata.total_byte_size)
+        batch_size = min(_MAX_BATCH_ROWS, rows_in_a_block)
         columns = [name for name in parquet.schema_arrow.names if name == self.text_field or is_wanted(name)]
+        first_row = 0
         try:
-            for batch in parquet.iter_batches(rows, [number], columns, use_threads=False):
-                yield first, batch
-                first += batch.num_rows
-        except _FAULTS:
-            lost = f"{group.num_rows - first:,} of its {group.num_rows:,} rows"
-            self.log.note_damage(self._offset(), f"row group {number + 1:,} is corrupt, which costs {lost}")
+            for rows in parquet.iter_batches(batch_size, [group], columns, use_threads=False):
+                yield _RowBatch(rows, group, first_row)
+                first_row += rows.num_rows
+        except _CORRUPTION_ERRORS:
+            lost = f"{metadata.num_rows - first_row:,} of its {metadata.num_rows:,} rows"
+            problem = f"row group {group + 1:,} is corrupt, which costs {lost}"
+            self.log.note_damage(self._offset_of_current_group(), problem)
 
-    def _records(self, batch: pa.RecordBatch, group: int, first: int) -> Records:
-        columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+    def _offset_of_current_group(self) -> int:
+        # Arrow aborts the process if asked about a column whose entry in the footer is corrupt. So it is
+        # asked only after damage, and only about row groups that it has been willing to read from.
+        while self.uncounted_groups:
+            group = self.uncounted_groups.pop()
+            columns = map(group.column, range(group.num_columns))
+            self.counted_offset += sum(column.total_compressed_size for column in columns)
+        return self.counted_offset
+
+    def _records(self, batch: _RowBatch) -> Records:
+        columns = dict(zip(batch.rows.schema.names, batch.rows.columns, strict=True))
         texts = _texts(columns.pop(self.text_field))
         oversize = texts.lengths > self.max_bytes
         texts = texts._replace(ends=np.where(oversize, texts.starts, texts.ends))
-        rows, skips = _rows(columns, texts.size), first + np.arange(texts.size)
-        return records_of(texts, rows, np.full_like(skips, group), skips, oversize)
+        row_numbers = batch.first_row + np.arange(texts.size)
+        groups = np.full_like(row_numbers, batch.group)
+        return records_of(texts, _rows(columns, texts.size), groups, row_numbers, oversize)
 
 
 def _texts(column: pa.Array) -> Texts:
-    """Parquet stores no bytes for a null, so it comes out as an empty text."""
+    """Return the column's bytes. Parquet stores none for a null, so that comes out as an empty text."""
     column = column.cast(pa.large_binary())
     _, offsets, data = column.buffers()
-    bounds = np.frombuffer(offsets, np.int64, len(column) + 1, column.offset * 8)
+    bounds = np.frombuffer(offsets, np.int64, count=len(column) + 1, offset=column.offset * 8)
     return Texts.packed(as_array(data or b""), bounds.copy())
 
 
 def _rows(columns: dict[str, pa.Array], count: int) -> list[Row]:
+    """Return the wanted columns as a dictionary for each row, as JSON Lines would give them."""
     rows: list[Row] = [{} for _ in range(count)]
     for name, column in columns.items():
         if is_wanted(name):
@@ -142,25 +169,29 @@ def _rows(columns: dict[str, pa.Array], count: int) -> list[Row]:
 def _values(column: pa.Array) -> list[Any]:
     kind = column.type
     if pa.types.is_struct(kind):
-        return _rows(dict(zip(kind.names, column.flatten(), strict=True)), len(column))
+        fields = dict(zip(kind.names, column.flatten(), strict=True))
+        return _rows(fields, len(column))
     if pa.types.is_map(kind):
-        return [{key: x for key, x in pairs or () if is_wanted(key)} for pairs in _in_python(column)]
+        maps = _to_python(column)
+        return [{key: value for key, value in pairs or () if is_wanted(key)} for pairs in maps]
     if pa.types.is_dictionary(kind) and pa.types.is_string(kind.value_type):
         return _values(column.dictionary_decode())
     if pa.types.is_timestamp(kind):
         # Arrow holds UTC whatever the zone. Its own conversion to Python would import pandas.
-        column = column.cast(pa.timestamp(kind.unit)).cast(pa.string())
-    elif str(kind) in _TEXT_TYPES:
-        # Parquet does not see to it that a string is UTF-8.
-        return [
-            value and value.decode(errors="replace") for value in column.cast(pa.large_binary()).to_pylist()
-        ]
-    return _in_python(column)
+        without_zone = column.cast(pa.timestamp(kind.unit))
+        return _to_python(without_zone.cast(pa.string()))
+    if str(kind) in _TEXT_TYPES:
+        # Parquet does not ensure that a string is UTF-8.
+        encoded = column.cast(pa.large_binary()).to_pylist()
+        return [value and value.decode(errors="replace") for value in encoded]
+    return _to_python(column)
 
 
-def _in_python(column: pa.Array) -> list[Any]:
-    """A value that Python cannot hold, such as a date past the year 9999, counts as missing."""
+def _to_python(column: pa.Array) -> list[Any]:
+    """Convert the values. One that Python cannot hold, such as a date past the year 9999, becomes None."""
     try:
         return list(column.to_pylist())
     except OverflowError, ValueError:
-        return [_in_python(column.slice(i, 1))[0] for i in range(len(column))] if len(column) > 1 else [None]
+        if len(column) <= 1:
+            return [None]
+        return [_to_python(column.slice(i, 1))[0] for i in range(len(column))]

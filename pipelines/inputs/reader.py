@@ -1,12 +1,12 @@
 """Reads the records of a file in any of the formats."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from .archives import RecordReader
 from .formats import Format, format_of
 from .json_lines import LineReader
 from .parquet import ParquetReader
-from .records import ReadLog, ReadOptions, Records
+from .records import OnOffset, ReadLog, ReadOptions, Records, ignore_offset
 from .source import Source, open_pages
 from .summary import Input
 
@@ -15,7 +15,7 @@ MAX_RESPONSES_IN_A_BATCH = 16
 
 
 def read_records(
-    source: Source, options: ReadOptions, log: ReadLog, on_offset: Callable[[int], None] = lambda _: None
+    source: Source, options: ReadOptions, log: ReadLog, on_offset: OnOffset = ignore_offset
 ) -> Iterator[Records]:
     """Yield the file's pages in batches. `log` gets all else that it holds, and `on_offset` the progress."""
     with source.open_pages() as file:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 
@@ -13,6 +14,13 @@ from .summary import Damage
 NO_URL_SCHEME = "sha256://"
 BATCH_RECORDS = 8192
 MAX_LISTED_DAMAGE = 100
+
+# A reader calls this with the number of the file's bytes that it has read so far.
+OnOffset = Callable[[int], None]
+
+
+def ignore_offset(offset: int) -> None:
+    pass
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,7 +74,7 @@ class Records:
 
 @dataclasses.dataclass
 class ReadLog:
-    """What a file held."""
+    """Counts what a file held, and lists its first damaged places."""
 
     text_records: int = 0
     other_records: Counter[str] = dataclasses.field(default_factory=Counter)

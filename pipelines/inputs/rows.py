@@ -1,4 +1,4 @@
-"""From the rows of JSON Lines or Parquet to records: which columns hold the URL, the date and the id."""
+"""Turns rows of JSON Lines or Parquet into records, by finding the columns of the URL, date and id."""
 
 import contextlib
 import hashlib
@@ -45,17 +45,17 @@ def text_column(columns: Iterable[str], text_field: str) -> str | None:
 
 
 def records_of(texts: Texts, rows: list[Row], offsets: Ints, skips: Ints, oversize: Mask) -> Records:
-    """An oversize row must come with an empty text."""
-    places = list(map(_places_to_look, rows))
-    urls = [_first_value(some, URL_NAMES) for some in places]
+    """Return the records of these rows. The text of an oversize row must be empty."""
+    places_by_row = list(map(_places_to_look, rows))
+    urls = [_first_value(places, URL_NAMES) for places in places_by_row]
     if "" in urls:
-        urls = [url or _stand_in(text) for url, text in zip(urls, texts.views(), strict=True)]
+        urls = [url or _url_from_hash(text) for url, text in zip(urls, texts.views(), strict=True)]
     never = np.zeros(len(rows), np.bool_)
     return Records(
         bodies=texts,
         urls=urls,
-        dates=[as_iso(_first_value(some, DATE_NAMES)) for some in places],
-        record_ids=[_first_value(some, ID_NAMES) for some in places],
+        dates=[as_iso(_first_value(places, DATE_NAMES)) for places in places_by_row],
+        record_ids=[_first_value(places, ID_NAMES) for places in places_by_row],
         offsets=offsets,
         skips=skips,
         oversize=oversize,
@@ -94,6 +94,7 @@ def _places_to_look(row: Row) -> list[Row]:
 
 
 def _wanted_values(row: Row) -> Row:
+    """Return the wanted values by their names in lower case. Of `url` and `URL`, `url` counts."""
     values: Row = {}
     for name, value in row.items():
         key = name.lower()
@@ -103,9 +104,13 @@ def _wanted_values(row: Row) -> Row:
 
 
 def _first_value(places: list[Row], names: tuple[str, ...]) -> str:
+    """Return the first real value under any of the names, or an empty string."""
     for place in places:
         for name in names:
-            if name in place and (text := _one_line(place[name])) and text.lower() not in _PLACEHOLDERS:
+            if name not in place:
+                continue
+            text = _one_line(place[name])
+            if text and text.lower() not in _PLACEHOLDERS:
                 return text
     return ""
 
@@ -117,6 +122,6 @@ def _one_line(value: object) -> str:
     return text.strip()
 
 
-def _stand_in(text: memoryview) -> str:
-    """All such URLs have one host, so that the statistics do not list a host for each page."""
+def _url_from_hash(text: memoryview) -> str:
+    """Return the URL that stands in for a row that has none."""
     return f"{NO_URL_SCHEME}{hashlib.sha256(text).hexdigest()}"

@@ -11,7 +11,7 @@ from .compression import HEAD_BYTES
 from .formats import Format, format_of, packing_of
 from .wacz import ZIP_MAGIC, open_wacz
 
-# For a file whose server was not asked: about what Common Crawl's files weigh.
+# The typical sizes of Common Crawl's files, which stand in where a server was not asked.
 USUAL_BYTES = {"wet": 125 * 10**6, "warc": 10**9}
 
 
@@ -27,6 +27,7 @@ class Source:
 
     @property
     def weight(self) -> int:
+        """The file's size in bytes, or an estimate if that is not known."""
         usual = USUAL_BYTES["warc" if self.name.endswith(".warc.gz") else "wet"]
         return usual if self.size is None else self.size
 
@@ -36,7 +37,7 @@ class Source:
 
     @property
     def order(self) -> tuple[str, str]:
-        """Its name, and then its path within its crawl: those of 2013 to 2016 repeat their names."""
+        """The key that sorts files: the name, and then the path, since old crawls repeat their names."""
         _, crawl_data, below = self.location.rpartition("/crawl-data/")
         return self.name, f"crawl-data/{below}" if crawl_data else self.listed_as
 
@@ -51,7 +52,7 @@ class Source:
             return format_of(file) is not None
 
     def find_format(self, file: BinaryIO) -> Format:
-        """Refuses a file that holds no pages in any form, and says which form it has."""
+        """Return the file's format, or raise a `UsageError` that says why it cannot be read."""
         if not file.read(1):
             raise UsageError(f"{self.location} is empty. Download it again, or leave it out.")
         if packing := packing_of(file):

@@ -14,6 +14,7 @@ ZIP_MAGIC = b"PK\x03\x04"
 _ARCHIVE = re.compile(r"archive/.+\.warc(\.gz)?")
 # A member's own header ends with the lengths of two more fields, which come before its content.
 _MEMBER_HEADER = struct.Struct("<26xHH")
+_ENCRYPTED_FLAG = 1
 
 
 def open_wacz(file: BinaryIO, location: str) -> BinaryIO:
@@ -27,7 +28,7 @@ def open_wacz(file: BinaryIO, location: str) -> BinaryIO:
         raise UsageError(f"{refusal}: it is cut off or corrupt. Download it again.") from None
     # The format advises against compressing them again, and one reader needs them all alike.
     is_stored = all(member.compress_type == zipfile.ZIP_STORED for member in archives)
-    is_encrypted = any(member.flag_bits & 1 for member in archives)
+    is_encrypted = any(member.flag_bits & _ENCRYPTED_FLAG for member in archives)
     endings = {member.filename.rpartition(".")[2] for member in archives}
     if not is_stored or is_encrypted or len(endings) != 1:
         raise UsageError(f"{refusal}. Unpack it, and name the files in it.")
@@ -35,6 +36,7 @@ def open_wacz(file: BinaryIO, location: str) -> BinaryIO:
 
 
 def _stretch_of(member: zipfile.ZipInfo, file: BinaryIO) -> range:
+    """Return the offsets in the zip file at which a member's content lies."""
     file.seek(member.header_offset)
     name_length, extra_length = _MEMBER_HEADER.unpack(file.read(_MEMBER_HEADER.size))
     start = member.header_offset + _MEMBER_HEADER.size + name_length + extra_length
@@ -42,7 +44,7 @@ def _stretch_of(member: zipfile.ZipInfo, file: BinaryIO) -> range:
 
 
 class _Joined(io.RawIOBase):
-    """Some stretches of a file, one after another."""
+    """Reads some stretches of a file as if they followed one another."""
 
     def __init__(self, file: BinaryIO, stretches: list[range]) -> None:
         self.file = file

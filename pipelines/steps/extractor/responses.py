@@ -1,8 +1,8 @@
-"""From a stored HTTP response to its HTML, or to the reason that it has none."""
+"""Takes the HTML out of a stored HTTP response, or finds the reason that it has none."""
 
 import io
 import re
-from typing import Any
+from typing import NamedTuple
 
 import urllib3
 from w3lib.encoding import html_to_unicode
@@ -12,8 +12,11 @@ from warcio.statusandheaders import StatusAndHeadersParser, StatusAndHeadersPars
 from .main_text import main_text
 from .no_text import NoText
 
-# Where Common Crawl cuts a payload off.
+# Common Crawl cuts a payload off at this size. Its older crawls did so at the smaller one.
 MAX_HTML_BYTES = 5 * 2**20
+_OLD_CUT_BYTES = 2**20
+# The end tag of a whole page is looked for in this many bytes at its end.
+_TAIL_BYTES = 1024
 MAX_HEAD_BYTES = 2**18
 _HTML_TYPE = re.compile(r"\b(text/html|application/xhtml\+xml)\b", re.IGNORECASE)
 _MARKUP = re.compile(rb"(\xef\xbb\xbf)?[ \t\r\n]*<")
@@ -24,62 +27,73 @@ if not {"br", "zstd"} <= {*urllib3.HTTPResponse.CONTENT_DECODERS}:
     raise ImportError(name="urllib3[brotli,zstd]")
 
 
+class _Head(NamedTuple):
+    status: str
+    # The names are in lower case. Of a repeated header the last counts, as in a browser.
+    headers: dict[str, str]
+    size: int
+
+
 def text_of_response(response: bytes, url: str, is_truncated: bool) -> str | NoText:
+    """Return the main text of the response's page, or the reason that there is none."""
     html = _html_of(response, url, is_truncated)
     return html if isinstance(html, NoText) else main_text(html)
 
 
 def _html_of(response: bytes, url: str, is_truncated: bool) -> str | NoText:
-    head = io.BytesIO(response[:MAX_HEAD_BYTES])
     try:
-        status, parsed = _final_head(head)
+        head = _read_head(response[:MAX_HEAD_BYTES])
     except StatusAndHeadersParserException, EOFError:
         # Some crawlers store DNS and FTP answers as responses too.
         return NoText.UNREADABLE_BODY if url.lower().startswith("http") else NoText.NOT_HTML
-    if not status.isdecimal() or head.tell() == MAX_HEAD_BYTES:
+    if not head.status.isdecimal() or head.size == MAX_HEAD_BYTES:
         return NoText.UNREADABLE_BODY
-    if not status.startswith("2"):
+    if not head.status.startswith("2"):
         return NoText.HTTP_ERROR
-    # Of a repeated header the last counts, as in a browser.
-    headers = {name.lower(): value for name, value in parsed.headers}
-    media_type = headers.get("content-type", "")
+    media_type = head.headers.get("content-type", "")
     if media_type and not _HTML_TYPE.search(media_type):
         return NoText.NOT_HTML
 
-    stored = response[head.tell() :]
-    body, may_be_cut = (
-        _decoded(stored, headers),
-        is_truncated or status == "206" or _looks_cut(stored, headers),
-    )
-    # Crawls of 2014 mark whole pages as truncated.
-    if may_be_cut and (isinstance(body, NoText) or not _HTML_END.search(body[-1024:])):
-        return NoText.TRUNCATED
+    stored_body = response[head.size :]
+    may_be_cut = is_truncated or head.status == "206" or _looks_cut(stored_body, head.headers)
+    body = _decoded(stored_body, head.headers)
     if isinstance(body, NoText):
-        return body
+        return NoText.TRUNCATED if may_be_cut else body
+    # Crawls of 2014 mark whole pages as truncated, so a page that has its end tag is kept.
+    if may_be_cut and not _HTML_END.search(body[-_TAIL_BYTES:]):
+        return NoText.TRUNCATED
     if body and not media_type and not _MARKUP.match(body):
         return NoText.NOT_HTML
-    return html_to_unicode(media_type, body)[1]
+    _encoding, html = html_to_unicode(media_type, body)
+    return html
 
 
-def _final_head(head: io.BytesIO) -> tuple[str, Any]:
+def _read_head(data: bytes) -> _Head:
     """Return the status and the headers that follow any interim ones, such as 100 Continue."""
-    data = head.getvalue()
+    stream = io.BytesIO(data)
     while True:
-        start = head.tell()
-        parsed = StatusAndHeadersParser(["HTTP/"]).parse(head)
-        status = "".join(data[start : head.tell()].decode("latin-1").split(maxsplit=2)[1:2])
-        if not status.startswith("1") or not data.startswith(b"HTTP/", head.tell()):
-            return status, parsed
+        start = stream.tell()
+        parsed = StatusAndHeadersParser(["HTTP/"]).parse(stream)
+        end = stream.tell()
+        words = data[start:end].decode("latin-1").split(maxsplit=2)
+        status = words[1] if len(words) > 1 else ""
+        is_interim = status.startswith("1") and data.startswith(b"HTTP/", end)
+        if not is_interim:
+            return _Head(status, {name.lower(): value for name, value in parsed.headers}, size=end)
 
 
-def _looks_cut(stored: bytes, headers: dict[str, str]) -> bool:
-    """Before August 2019, Common Crawl did not mark every payload that it cut at 1 MiB."""
-    stated = re.fullmatch(r"[0-9]{1,18}", headers.get("content-length", ""))
+def _looks_cut(stored_body: bytes, headers: dict[str, str]) -> bool:
+    """Say whether the body's size shows that it was cut, though its record does not say so."""
+    # Before August 2019, Common Crawl did not mark every payload that it cut.
+    if len(stored_body) == _OLD_CUT_BYTES:
+        return True
+    stated_length = re.fullmatch(r"[0-9]{1,18}", headers.get("content-length", ""))
     # One crawl's lengths are two bytes off.
-    return len(stored) == 2**20 or bool(stated and int(stated[0]) > len(stored) + 2)
+    return stated_length is not None and int(stated_length[0]) > len(stored_body) + 2
 
 
 def _decoded(body: bytes, headers: dict[str, str]) -> bytes | NoText:
+    """Undo the body's chunking and compression, unless the result would be too large."""
     if len(body) > MAX_HTML_BYTES:
         return NoText.HTML_TOO_COMPLEX
     if "chunked" in headers.get("transfer-encoding", "").lower():
@@ -87,7 +101,9 @@ def _decoded(body: bytes, headers: dict[str, str]) -> bytes | NoText:
     # Common Crawl stores bodies decoded, and its older crawls keep the headers that say otherwise.
     if "content-encoding" not in headers or _MARKUP.match(body):
         return body
-    coding, decoded = {"content-encoding": headers["content-encoding"]}, bytearray()
+
+    coding = {"content-encoding": headers["content-encoding"]}
+    decoded = bytearray()
     try:
         for piece in urllib3.HTTPResponse(io.BytesIO(body), coding, preload_content=False).stream(2**14):
             decoded += piece
