@@ -49,7 +49,8 @@ def run_kernel(tmp_path):
         (tmp_path / folder / "main.py").write_text(KERNEL)
         (tmp_path / folder / "helpers.py").write_text(HELPER.format(step))
         (tmp_path / folder / "sitecustomize.py").write_text(READ_ONLY if read_only else "")
-        env = os.environ | {"C4FORGE_CACHE": str(tmp_path / "cache"), "PYTHONPATH": str(tmp_path / folder)}
+        paths = filter(None, [str(tmp_path / folder), os.environ.get("PYTHONPATH")])
+        env = os.environ | {"C4FORGE_CACHE": str(tmp_path / "cache"), "PYTHONPATH": os.pathsep.join(paths)}
         return subprocess.check_output([sys.executable, "-B", "-m", "main"], env=env, text=True).strip()
 
     return run_kernel

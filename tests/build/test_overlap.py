@@ -80,7 +80,7 @@ def test_files_that_other_tools_write_beside_their_data_are_left_out(tmp_path, r
 
 
 def test_an_output_inside_the_staging_folder_is_refused(sample, tmp_path, run):
-    status, _, err = run("build", sample, "-o", tmp_path / "c4forge-staging/scans", "--work", tmp_path)
+    status, _, err = run("build", sample, "-o", tmp_path / "c4forge-staging/passes", "--work", tmp_path)
     assert (status, "where work is kept" in err) == (2, True)
 
 

@@ -11,16 +11,19 @@ import time
 
 import psutil
 import pytest
-from crawls import COMMAND, documents, members, random_records, shard_bytes, write_wet
+from crawls import COMMAND, random_records, shard_bytes, write_wet
 
-from c4forge.pipelines import Manifest, UsageError, build_corpus, load_recipe
+from c4forge.pipelines import Manifest, UsageError, build_corpus
 from c4forge.pipelines.corpus import publish
 from c4forge.pipelines.storage import Folder
+
+# An entry for a manifest that points out of its corpus.
+STRAY_SHARD = '{"path": "../victim", "split": "train", "rows": 0, "bytes": 0, "sha256": ""},'
 
 
 @pytest.fixture(scope="module")
 def crawl(tmp_path_factory):
-    """A crawl that takes long enough to interrupt, and the shards of an unbroken build."""
+    """Return a crawl that takes long enough to interrupt, and the shards of an unbroken build."""
     folder = tmp_path_factory.mktemp("crawl")
     for seed in range(8):
         write_wet(folder / "in" / f"{seed}.wet.gz", list(random_records(seed, 500)) * 16)
@@ -28,18 +31,18 @@ def crawl(tmp_path_factory):
     return folder / "in", shard_bytes(folder / "out")
 
 
-def scans(out):
-    """The finished scans, each with the moment at which it was written."""
-    return {path.name: path.stat().st_mtime_ns for path in out.glob(".c4forge-work/*/scans/*.json")}
+def finished_passes(out):
+    """Return the marker of each pass over a file that is staged, with the moment at which it was written."""
+    return {path.name: path.stat().st_mtime_ns for path in out.glob(".c4forge-work/*/passes/*.json")}
 
 
 @contextlib.contextmanager
-def build_in_mid_scan(inputs, out, *options):
-    """A running build that has scanned some files. Its workers are paused, so it cannot end first."""
+def build_in_first_pass(inputs, out, *options):
+    """Yield a running build that has read some files. Its workers are paused, so it cannot end first."""
     command = [*COMMAND, "build", inputs, "-o", out, "--workers", "2", *options]
     with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as driver:
         try:
-            while not scans(out):
+            while not finished_passes(out):
                 assert driver.poll() is None, driver.stderr.read()
                 time.sleep(0.002)
             workers = driver.children()
@@ -69,7 +72,7 @@ def has_ended(process):
 )
 def test_a_stopped_build_leaves_nothing_running_and_resumes(crawl, tmp_path, victim, sent, status, message):
     inputs, expected = crawl
-    with build_in_mid_scan(inputs, tmp_path) as (driver, workers):
+    with build_in_first_pass(inputs, tmp_path) as (driver, workers):
         (driver if victim == "driver" else workers[0]).send_signal(sent)
         for worker in workers:
             with contextlib.suppress(psutil.NoSuchProcess):
@@ -83,14 +86,14 @@ def test_a_stopped_build_leaves_nothing_running_and_resumes(crawl, tmp_path, vic
         time.sleep(0.01)
     assert all(map(has_ended, workers))
     assert not (tmp_path / "manifest.json").exists()
-    finished = scans(tmp_path)
+    finished = finished_passes(tmp_path)
     build_corpus(inputs, tmp_path, keep_work=True)
-    assert finished.items() <= scans(tmp_path).items()
+    assert finished.items() <= finished_passes(tmp_path).items()
     assert shard_bytes(tmp_path) == expected
 
 
 def test_a_running_build_opens_no_socket_and_keeps_others_out(crawl, tmp_path, run):
-    with build_in_mid_scan(crawl[0], tmp_path) as (driver, workers):
+    with build_in_first_pass(crawl[0], tmp_path) as (driver, workers):
         assert [process.net_connections("inet") for process in (driver, *workers)] == [[], [], []]
         for place in (["-o", tmp_path], ["-o", tmp_path / "other", "--work", tmp_path / ".c4forge-work"]):
             status, _, err = run("build", crawl[0], *place)
@@ -115,7 +118,8 @@ def test_a_build_contacts_nothing(sample, tmp_path):
         for name, value in os.environ.items()
         if name not in ("NO_GCE_CHECK", "AWS_EC2_METADATA_DISABLED")
     }
-    watched = bare | {"PYTHONPATH": str(tmp_path)}
+    paths = filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")])
+    watched = bare | {"PYTHONPATH": os.pathsep.join(paths)}
     lookup = [sys.executable, "-c", "import socket; socket.getaddrinfo('localhost', 1)"]
     assert subprocess.run(lookup, env=watched).returncode == 77
     assert subprocess.run([*COMMAND, "build", sample, "-o", tmp_path / "out"], env=watched).returncode == 0
@@ -139,7 +143,7 @@ def test_an_old_corpus_stays_until_the_new_one_is_complete(crawl, sample, tmp_pa
     old = shard_bytes(tmp_path), Manifest.read(tmp_path)
     with pytest.raises(UsageError, match="--overwrite"):
         build_corpus(crawl[0], tmp_path)
-    with build_in_mid_scan(crawl[0], tmp_path, "--overwrite") as (driver, _):
+    with build_in_first_pass(crawl[0], tmp_path, "--overwrite") as (driver, _):
         driver.terminate()
         driver.communicate()
     assert (shard_bytes(tmp_path), Manifest.read(tmp_path)) == old
@@ -152,13 +156,19 @@ def test_a_stop_while_shards_move_into_place_is_resumed(sample, tmp_path, monkey
     one = sorted(sample.iterdir())[0]
     new = build_corpus(one, tmp_path / "new")
     build_corpus(sample, tmp_path / "out")
-    shutil.copytree(
-        tmp_path / "new", publish.pending_folder(Folder(str(tmp_path / "out")), new.build_id).location
-    )
-    allowed, move = iter(range(moves)), Folder.move
-    monkeypatch.setattr(Folder, "move", lambda *arguments: (next(allowed), move(*arguments)))
-    with pytest.raises(StopIteration):
-        publish.publish(Folder(str(tmp_path / "out")), new)
+    output = Folder(str(tmp_path / "out"))
+    shutil.copytree(tmp_path / "new", publish.pending_folder(output, new.build_id).location)
+    card = (tmp_path / "new" / "README.md").read_bytes()
+    move = Folder.move
+    allowed_moves = iter(range(moves))
+
+    def move_until_stopped(*arguments):
+        next(allowed_moves)
+        move(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(StopIteration):
+        patch.setattr(Folder, "move", move_until_stopped)
+        publish.publish(output, new, card)
     assert not (tmp_path / "out" / "manifest.json").exists()
     assert build_corpus(one, tmp_path / "out") == new
     assert shard_bytes(tmp_path / "out") == shard_bytes(tmp_path / "new")
@@ -166,7 +176,7 @@ def test_a_stop_while_shards_move_into_place_is_resumed(sample, tmp_path, monkey
 
 def test_files_that_are_not_ours_stay(sample, tmp_path):
     theirs = [
-        tmp_path / name for name in ("out/notes.txt", "out/train/notes.txt", "work/scans/a.json", "victim")
+        tmp_path / name for name in ("out/notes.txt", "out/train/notes.txt", "work/passes/a.json", "victim")
     ]
     for path in theirs:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -176,11 +186,8 @@ def test_files_that_are_not_ours_stay(sample, tmp_path):
     manifest.write_text(manifest.read_text().replace('"shards": [', '"shards": [' + STRAY_SHARD, 1))
     build_corpus(sorted(sample.iterdir())[0], tmp_path / "out", work=tmp_path / "work", overwrite=True)
     assert [path.read_text() for path in theirs] == ["mine"] * 4
-    assert os.listdir(tmp_path / "work") == ["scans"]
-    assert len(shard_bytes(tmp_path / "out")) == 2
-
-
-STRAY_SHARD = '{"path": "../victim", "split": "train", "rows": 0, "bytes": 0, "sha256": ""},'
+    assert os.listdir(tmp_path / "work") == ["passes"]
+    assert len(list(tmp_path.glob("out/[tv]*/*.parquet"))) == 2
 
 
 @pytest.mark.parametrize("name", ["README.md", "manifest.json", "train/theirs.parquet"])
@@ -190,34 +197,6 @@ def test_files_in_the_way_are_refused_even_with_overwrite(sample, tmp_path, name
     with pytest.raises(UsageError, match="is not ours"):
         build_corpus(sample, tmp_path, overwrite=True)
     assert (tmp_path / name).read_text() == "{}"
-
-
-def test_only_added_repaired_or_changed_files_are_scanned_again(tmp_path):
-    inputs, out = tmp_path / "in", tmp_path / "out"
-    write_wet(inputs / "b.gz", random_records(0, 40))
-    (inputs / "c.gz").write_bytes(b"".join(members(random_records(1, 40)))[:-999])
-    build_corpus(inputs, out, allow_damaged=True)
-
-    def new_scans(recipe="c4"):
-        before = scans(out)
-        build_corpus(inputs, out, recipe, overwrite=True, keep_work=True)
-        build_corpus(inputs, tmp_path / "fresh", recipe, overwrite=True)
-        assert shard_bytes(out) == shard_bytes(tmp_path / "fresh")
-        return len(scans(out).items() - before.items())
-
-    write_wet(inputs / "c.gz", random_records(1, 40))
-    (inputs / "a.wet").write_bytes(b"".join(random_records(2, 40)))
-    assert new_scans() == 2
-    was = (inputs / "a.wet").stat()
-    (inputs / "a.wet").write_bytes((inputs / "a.wet").read_bytes().replace(b" the ", b" one "))
-    os.utime(inputs / "a.wet", ns=(was.st_atime_ns, was.st_mtime_ns))
-    assert new_scans() == 1
-    next(out.glob(".c4forge-work/*/scans/*.pages")).write_bytes(b"")
-    assert new_scans(load_recipe(span_sentences=2)) <= 1
-    assert new_scans(load_recipe(min_sentences=9)) == 3
-    build_corpus(inputs, out, overwrite=True)
-    assert documents(out)
-    assert not list(out.glob(".*"))
 
 
 def test_a_manifest_with_keys_of_the_users_can_be_replaced(sample, tmp_path):

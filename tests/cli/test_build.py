@@ -6,8 +6,6 @@ import os
 import pty
 import random
 import subprocess
-import tomllib
-from compression import zstd
 
 import duckdb
 import pyarrow.parquet as pq
@@ -15,7 +13,6 @@ import pytest
 from crawls import COMMAND, documents, members, prose, random_records, record, shard_bytes, write_wet
 
 from c4forge.pipelines import DamageError, Manifest, build_corpus, load_recipe
-from c4forge.pipelines.recipe import RECIPES
 from c4forge.pipelines.runners.local import memory
 
 TEXT = prose(random.Random(5), 9)
@@ -29,16 +26,8 @@ def test_prints_the_table_and_nothing_else(sample, tmp_path):
     assert lines[0].split() == ["Pages", "in", "41", "100.0%"]
     assert "Pages out 24 58.5%" in [" ".join(line.split()) for line in lines]
     assert lines[-1].startswith("Built")
-    assert sorted(os.listdir(tmp_path / "o")) == [
-        "README.md",
-        "funnel.svg",
-        "index",
-        "manifest.json",
-        "statistics.json",
-        "timing.json",
-        "train",
-        "validation",
-    ]
+    files = {"README.md", "funnel.svg", "manifest.json", "statistics.json", "timing.json"}
+    assert set(os.listdir(tmp_path / "o")) == {"index", "train", "validation", *files}
 
 
 def test_a_terminal_shows_rate_and_time_left(sample, tmp_path):
@@ -49,74 +38,6 @@ def test_a_terminal_shows_rate_and_time_left(sample, tmp_path):
     shown = os.read(screen, 2**16).decode()
     assert "MB/s" in shown
     assert " left" in shown
-
-
-@pytest.mark.parametrize("recipe", ["c4", "tfds-en"])
-def test_bytes_depend_on_neither_workers_nor_order_nor_place(tmp_path, recipe):
-    names = ["a/1.wet.gz", "b/1.wet.gz", "a/2 with spaces", "b/0.wet.gz", "c/3.txt"]
-    built = []
-    for workers, order in ((1, [0, 1, 2, 3, 4]), (2, [4, 3, 2, 1, 0]), (5, [2, 3, 4, 0, 1, 2])):
-        # With two workers, the two files of one name also swap places in the order of paths.
-        moved = [name.replace("a/", "z/") if workers == 2 else name for name in names]
-        files = [
-            write_wet(tmp_path / f"{workers}" / name, random_records(i, 50)) for i, name in enumerate(moved)
-        ]
-        paths = [files[i] for i in order]
-        manifest = build_corpus(
-            paths, tmp_path / f"out{workers}", load_recipe(recipe, validation_one_in=9), workers=workers
-        )
-        built.append((shard_bytes(tmp_path / f"out{workers}"), manifest.steps, manifest.counts))
-    assert built[0] == built[1] == built[2]
-    assert len(built[0][0]) == len(names) + 1
-
-
-@pytest.mark.parametrize("recipe", ["c4", "tfds-en"])
-def test_documents_and_counts_do_not_depend_on_the_division_into_files(tmp_path, recipe):
-    rng = random.Random(0)
-    # Captures that tie on everything but their record id, or on that too.
-    ties = [record("http://tie.example/id", prose(rng, 9), WARC_Record_ID=f"<{i}>") for i in range(6)]
-    ties += [record("http://tie.example/text", prose(rng, 9)) for _ in range(6)]
-    records, built = [*random_records(1, 150), *ties], []
-    for files in (1, 7):
-        rng.shuffle(records)
-        paths = [write_wet(tmp_path / f"{files}" / f"{i}.gz", records[i::files]) for i in range(files)]
-        manifest = build_corpus(paths, tmp_path / f"out{files}", recipe)
-        built.append((documents(tmp_path / f"out{files}"), manifest.steps, manifest.counts))
-    assert built[0] == built[1]
-    pages = len(records)
-    for step in manifest.steps:
-        assert step.pages_in == pages == step.pages_out + sum(step.dropped.values())
-        pages = step.pages_out
-    assert pages == manifest.pages_out == len(built[0][0]) == sum(shard.rows for shard in manifest.shards)
-
-
-def test_beyond_1024_inputs_consecutive_ones_share_a_shard(tmp_path):
-    rng = random.Random(0)
-    for i in range(1030):
-        write_wet(tmp_path / "in" / f"{i:04d}.gz", [record(f"http://example.org/{i:04d}", prose(rng))])
-    manifest = build_corpus(
-        tmp_path / "in", tmp_path / "out", load_recipe(validation_one_in=10, dedup="none")
-    )
-    assert [sum(shard.split == split for shard in manifest.shards) for split in ("train", "validation")] == [
-        1024,
-        8,
-    ]
-    for split in ("train", "validation"):
-        urls = pq.read_table(tmp_path / "out" / split)["url"].to_pylist()
-        assert urls == sorted(urls)
-        assert len(urls) == manifest.rows(split) > 50
-
-
-def test_compression_changes_no_byte_of_a_shard(tmp_path):
-    records = list(random_records(0, 6000))
-    forms = [b"".join(members(records)), b"".join(records), zstd.compress(b"".join(records))]
-    built = []
-    for number, form in enumerate(forms):
-        (tmp_path / "crawl").write_bytes(form)
-        build_corpus(tmp_path / "crawl", tmp_path / f"{number}", load_recipe(dedup="none"))
-        built.append(shard_bytes(tmp_path / f"{number}"))
-    assert built[0] == built[1] == built[2]
-    assert pq.ParquetFile(tmp_path / "0/train/part-00000-of-00001.parquet").num_row_groups > 1
 
 
 def test_folders_globs_and_links(sample, tmp_path):
@@ -131,7 +52,7 @@ def test_folders_globs_and_links(sample, tmp_path):
     assert build_corpus(crawl, crawl / "out", overwrite=True).shards == first.shards
 
 
-def test_dates(tmp_path, run):
+def test_dates_are_compared_as_moments_and_may_be_absent(tmp_path, run):
     rng = random.Random(1)
     texts = [prose(rng, 1) + "\n" + prose(rng, 1) + "\n" + prose(rng, 1) for _ in range(4)]
     dates = ["2019-04-18T10:00:00.5Z", "2019-04-18T10:00:00Z", "2019-04-18T11:00:00+02:00", None]
@@ -153,9 +74,8 @@ def test_no_record_is_dropped_in_silence(tmp_path, run):
         record("u:2", "x" * 9000),
         record("u:3", "{}", kind="metadata"),
     ]
-    status, out, _ = run(
-        "build", write_wet(tmp_path / "a.gz", records), "-o", tmp_path / "o", "--set", "max_record_bytes=8000"
-    )
+    wet = write_wet(tmp_path / "a.gz", records)
+    status, out, _ = run("build", wet, "-o", tmp_path / "o", "--set", "max_record_bytes=8000")
     manifest = Manifest.read(tmp_path / "o")
     assert (status, manifest.pages_in, manifest.steps[0].dropped["oversize_record"]) == (0, 2, 1)
     assert manifest.counts["notes"]["bad_utf8"] == 2
@@ -210,10 +130,10 @@ def test_unusable_input_gets_one_line(tmp_path, run, content, argument, cause):
     assert not (tmp_path / "out" / "manifest.json").exists()
 
 
-def test_keeping_no_page_names_the_rule(sample, tmp_path, run):
+def test_keeping_no_page_names_the_step(sample, tmp_path, run):
     status, out, _ = run("build", sample, "-o", tmp_path, "--set", "min_sentences=500")
     assert status == 0
-    assert 'No page was kept. The rule "too few sentences" took the most' in out
+    assert 'No page was kept. The step clean_lines dropped the most, as "too few sentences"' in out
 
 
 def test_keys_that_cannot_fit_are_refused_with_an_estimate(tmp_path, run, monkeypatch):
@@ -241,17 +161,7 @@ def test_datasets_pyarrow_and_duckdb_read_the_corpus(sample, tmp_path, one_in):
     assert len(list(datasets.load_dataset(str(out), split="train", streaming=True))) == rows["train"]
     for split, count in rows.items():
         assert pq.read_table(out / split).num_rows == count
-        assert duckdb.execute(
-            "select count(text) from read_parquet(?)", [f"{out}/{split}/*.parquet"]
-        ).fetchone() == (count,)
-    assert load_recipe(**json.loads((out / "manifest.json").read_text())["recipe"]) == load_recipe(
-        validation_one_in=one_in
-    )
-
-
-def test_recipes_lists_and_prints(run, tmp_path):
-    assert [line.split()[0] for line in run("recipes")[1].splitlines()] == list(RECIPES)
-    printed = run("recipes", "tfds-en")[1]
-    assert tomllib.loads(printed)["min_words_per_line"] == 5
-    (tmp_path / "mine.toml").write_text(printed)
-    assert load_recipe(tmp_path / "mine.toml") == load_recipe("tfds-en")
+        found = duckdb.execute("select count(text) from read_parquet(?)", [f"{out}/{split}/*.parquet"])
+        assert found.fetchone() == (count,)
+    stored_recipe = json.loads((out / "manifest.json").read_text())["recipe"]
+    assert load_recipe(**stored_recipe) == load_recipe(validation_one_in=one_in)

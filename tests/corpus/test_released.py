@@ -10,7 +10,7 @@ from crawls import documents
 
 from c4forge.model.metrics import read_metrics
 from c4forge.pipelines import Manifest, build_corpus, load_recipe
-from c4forge.pipelines.recipe import RECIPES
+from c4forge.pipelines.recipes.names import named_recipe_files
 
 RUN_FLAGS = [
     *("--init", "start", "--batch-size", "16", "--input-length", "24", "--learning-rate", "0.03"),
@@ -25,7 +25,7 @@ def copy(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(released.FOLDER, tmp_path / "released"))
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", named_recipe_files())
 def test_each_named_recipe_gives_the_released_rows(name, tmp_path):
     recipe = load_recipe(name, **released.SETTINGS.get(name, {}))
     build_corpus(released.FOLDER / "crawl", tmp_path, recipe)
@@ -44,7 +44,7 @@ def test_the_corpus_verifies_and_shows_its_documents(copy, run):
 def test_the_corpus_explains_its_pages(copy, run):
     assert "dropped: bad word (tits)" in run("explain", "corpus", "birds.example.org/garden/nest-boxes")[1]
     captures = json.loads(run("explain", "corpus", "railway.example/visit/timetable", "--json")[1])
-    assert captures["fates"] == {"kept": 1, "older_capture": 2}
+    assert captures["reasons"] == {"kept": 1, "older_capture": 2}
     repeats = run("explain", "corpus", "news.example.com/local/market-day-moves")[1]
     assert "Cut as a repeat" in repeats
     assert "kept by https://news.example.com/local/" in repeats
