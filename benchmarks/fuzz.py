@@ -10,6 +10,7 @@ import dataclasses
 import faulthandler
 import importlib.util
 import inspect
+import logging
 import os
 import random
 import shutil
@@ -19,7 +20,7 @@ import threading
 import time
 import traceback
 from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import hypothesis
 from hypothesis import strategies
@@ -38,39 +39,46 @@ class Score:
     faults: set[str] = dataclasses.field(default_factory=set)
 
 
+class Running(NamedTuple):
+    """The input that a target is working on."""
+
+    target: str
+    data: bytes
+    started: float
+
+
 class Campaign:
+    """Feeds inputs to the targets, keeps their scores, and ends the process if one of them hangs."""
+
     def __init__(self, targets: list[str]) -> None:
         self.scores = {target: Score() for target in targets}
         self.folder = Path(tempfile.mkdtemp(prefix="c4forge-fuzz-"))
-        self.current = ("", b"", time.process_time())
+        self.running = Running("", b"", time.process_time())
         threading.Thread(target=self._watch, daemon=True).start()
 
     def feed(self, engine: str, target: str, data: bytes) -> None:
         from fuzz_targets import feed
 
-        score, started = self.scores[target], time.process_time()
-        self.current = (target, data, started)
+        score = self.scores[target]
+        self.running = Running(target, data, time.process_time())
         try:
-            score.refused += not feed(target, data, self.folder)
+            if not feed(target, data, self.folder):
+                score.refused += 1
         except Exception as error:
-            frames = traceback.extract_tb(error.__traceback__)
-            ours = [frame for frame in frames if "pipelines" in frame.filename] or frames
-            if (
-                fault := f"{type(error).__name__} at {ours[-1].filename}:{ours[-1].lineno}"
-            ) not in score.faults:
+            fault = describe_fault(error)
+            if fault not in score.faults:
                 score.faults.add(fault)
                 print(f"{fault}: {error!s:.200}\n  --replay {target} {data.hex()}", flush=True)
         score.inputs[engine] += 1
         # An input that compiles must not use up its target's time.
-        score.seconds[engine] += min(time.process_time() - started, 0.25)
+        score.seconds[engine] += min(time.process_time() - self.running.started, 0.25)
 
     def _watch(self) -> None:
-        """A kernel takes no signal, but it lets other threads run."""
-        while time.process_time() - self.current[2] < HANG_SECONDS:
+        """Wait in a thread for a hang. A kernel takes no signal, but it lets other threads run."""
+        while time.process_time() - self.running.started < HANG_SECONDS:
             time.sleep(1)
-        target, data, _ = self.current
-        print(f"No end after {HANG_SECONDS} s:\n  --replay {target} {data.hex()}")
-        self.scores[target].faults.add("hang")
+        print(f"No end after {HANG_SECONDS} s:\n  --replay {self.running.target} {self.running.data.hex()}")
+        self.scores[self.running.target].faults.add("hang")
         self.end()
 
     def end(self) -> NoReturn:
@@ -81,6 +89,13 @@ class Campaign:
         shutil.rmtree(self.folder)
         # Neither libFuzzer nor a kernel that hangs would return.
         os._exit(any(score.faults for score in self.scores.values()))
+
+
+def describe_fault(error: Exception) -> str:
+    """Return the error's type, and the last line of the pipeline's own code that it came through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    ours = [frame for frame in frames if "pipelines" in frame.filename] or frames
+    return f"{type(error).__name__} at {ours[-1].filename}:{ours[-1].lineno}"
 
 
 def run_hypothesis(campaign: Campaign, target: str, seconds: float, rng: random.Random) -> None:
@@ -104,13 +119,14 @@ def run_atheris(campaign: Campaign, seconds: float, rng: random.Random) -> None:
             for function in (value for space in (vars(module), *classes) for value in space.values()):
                 if inspect.isfunction(function) and function.__code__.co_filename == module.__file__:
                     atheris.instrument_func(function)
-    targets, corpus = list(campaign.scores), campaign.folder / "corpus"
+    targets = list(campaign.scores)
+    corpus = campaign.folder / "corpus"
     corpus.mkdir()
     for number in range(20 * len(targets)):
         (corpus / str(number)).write_bytes(bytes([number % len(targets)]) + rng.randbytes(INPUT_BYTES))
 
     def attempt(data: bytes) -> None:
-        """The first byte chooses the target. One that has had its time passes the input on."""
+        """Feed the target that the first byte chooses, or the next one that still has time left."""
         first = int.from_bytes(data[:1]) % len(targets)
         for target in targets[first:] + targets[:first]:
             if campaign.scores[target].seconds["atheris"] < seconds:
@@ -143,12 +159,16 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             feed(args.replay[0], bytes.fromhex(args.replay[1]), Path(folder))
         return
-    campaign, rng, each = Campaign(args.targets), random.Random(args.seed), args.seconds / len(args.targets)
+    # A drawn recipe often has a setting of an absent step, and each would give a notice.
+    logging.getLogger("c4forge").setLevel(logging.ERROR)
+    campaign = Campaign(args.targets)
+    rng = random.Random(args.seed)
+    seconds_each = args.seconds / len(args.targets)
     has_atheris = bool(importlib.util.find_spec("atheris"))
     for target in args.targets:
-        run_hypothesis(campaign, target, each / 4 if has_atheris else each, rng)
+        run_hypothesis(campaign, target, seconds_each / 4 if has_atheris else seconds_each, rng)
     if has_atheris:
-        run_atheris(campaign, each * 3 / 4, rng)
+        run_atheris(campaign, seconds_each * 3 / 4, rng)
     campaign.end()
 
 

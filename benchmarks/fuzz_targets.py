@@ -1,45 +1,44 @@
 """What `fuzz.py` feeds. A target turns any bytes into an input, and may raise nothing but a `UsageError`."""
 
 import contextlib
+import dataclasses
 import functools
 import gzip
 import io
-import itertools
 import json
 import zipfile
 from collections.abc import Callable, Sequence
 from compression import zstd
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import tomli_w
 
-from c4forge.pipelines import UsageError, load_recipe
-from c4forge.pipelines.crawl.lists import read_list
-from c4forge.pipelines.crawl.pages import read_pages, reread_page
-from c4forge.pipelines.crawl.records import ReadLog, pack
-from c4forge.pipelines.crawl.source import Source
-from c4forge.pipelines.dedup.minhash import band_hashes
-from c4forge.pipelines.dedup.repeats import cut_runs, hash_runs
-from c4forge.pipelines.named.domain_lists import load_domains
-from c4forge.pipelines.named.url_lists import check_url_list, divide, read_urls
-from c4forge.pipelines.recipe import FIELDS, Recipe
-from c4forge.pipelines.recipe_files import as_toml, parse_settings
-from c4forge.pipelines.rules.bad_words import find_bad_words
-from c4forge.pipelines.rules.cleaning import clean
-from c4forge.pipelines.rules.contamination import find_contamination, load_runs
-from c4forge.pipelines.rules.gopher import judge_gopher
-from c4forge.pipelines.rules.language import judge_english
-from c4forge.pipelines.rules.masking import mask_addresses
-from c4forge.pipelines.rules.sentences import count_sentences, split_sentences
-from c4forge.pipelines.rules.tidy import tidy_pages
-from c4forge.pipelines.stages.rehearsal import rehearse
+from c4forge.pipelines import Page, Recipe, UsageError, load_recipe
+from c4forge.pipelines.build.in_process import trial_build
+from c4forge.pipelines.inputs.lists import read_list
+from c4forge.pipelines.inputs.reader import read_records, reread_record
+from c4forge.pipelines.inputs.records import ReadLog
+from c4forge.pipelines.inputs.source import Source
+from c4forge.pipelines.recipes.printing import as_toml
+from c4forge.pipelines.recipes.typed_values import parse_settings
+from c4forge.pipelines.steps.allow_urls.lists import check_url_list, divide, read_urls
+from c4forge.pipelines.steps.core import Batch, CorpusStep, Duplicates, Step
+from c4forge.pipelines.steps.core.keys import DUPLICATE
+from c4forge.pipelines.steps.core.page_log import PageLog
+from c4forge.pipelines.steps.core.run import PlacedStep, run_steps
+from c4forge.pipelines.steps.decontaminate import Decontaminate
+from c4forge.pipelines.steps.decontaminate.runs import load_runs
+from c4forge.pipelines.steps.domains.lists import load_domains
+from c4forge.pipelines.steps.registry import REGISTRY
+from c4forge.pipelines.steps.strip_lines import StripLines
+from c4forge.pipelines.text.rows import make_rows
+from c4forge.pipelines.text.sentences import count_sentences, split_sentences
 from c4forge.pipelines.text.texts import Texts
-
-Item = TypeVar("Item")
+from c4forge.pipelines.text.utf8 import repair_utf8
 
 PROSE = (
     "The river runs through the town. People walk along it with their children. Some of them read on the "
@@ -63,17 +62,15 @@ SYNTAX = [
 VALUES = [
     *("0", "1", "-1", "2", "100", "1_000_000_000", "0.5", "nan", "inf", "true", "False", "2019-04-18", "{}"),
     *('"en"', "en", '"lines"', '""', "", "[]", '["a", "İ"]', "[1]", "[[]]", '["de", "he"]', "a,b", '"m:f"'),
-    *(
-        '"~"',
-        '"~no such user/a"',
-        '"a\\u0000"',
-        '["\\u0000"]',
-        '"<your file>"',
-        '"tfds-en"',
-        "0x" + "f" * 5000,
-    ),
+    *('"~"', '"~no such user/a"', '"a\\u0000"', '["\\u0000"]', '"<your file>"', '"tfds-en"'),
+    *('["split", "extractor"]', '[{step = "dedup", unit = 1}]', "{min_words = 3}", "0x" + "f" * 5000),
 ]
 COUNTS = (1, 2, 3, 5, 33, 100)
+SWITCHES = (
+    *("require_date", "numbered_citations", "strip_after_citations", "strip_lines", "newest_capture"),
+    *("clean_lines", "english_only", "gopher_quality", "gopher_repetition", "near_duplicates"),
+    *("mask_emails", "mask_ips", "split"),
+)
 # None of these names a file or a module, so a recipe that is drawn from them reaches nothing outside.
 SETTINGS = {
     **dict.fromkeys(("max_record_bytes", "max_page_chars"), (1, 300, 190_000, 190_000)),
@@ -84,24 +81,32 @@ SETTINGS = {
         ("header_prefixes", "citations", "end_marks", "bad_endings", "code_marks", "bad_words"),
         ((), (".",), (" ",), ("İ", "Σ"), ("a", "aa", "[1]"), ("😀", PROSE)),
     ),
-    **{name: (False, True) for name, field in FIELDS.items() if field.type is bool},
+    **dict.fromkeys(SWITCHES, (False, True)),
     "dedup": ("sentences", "lines", "none"),
 }
+BASES = ("c4", "tfds-en", "c4-plus", "tfds-en-noclean")
+# Every key that a recipe takes, and one that it does not.
+KEYS = [
+    *("base", "steps", "unknown", *Recipe.settings(), *REGISTRY),
+    *dict.fromkeys(setting for entry in REGISTRY.values() for setting in entry.load().settings()),
+    *(f"{name}.{setting}" for name, entry in REGISTRY.items() for setting in entry.load().settings()),
+]
 
 
 class Draw:
     """Spends a fuzzer's bytes on choices. When none are left, each choice is its first."""
 
     def __init__(self, data: bytes, folder: Path) -> None:
-        self.data, self.folder = io.BytesIO(data), folder
+        self.data = io.BytesIO(data)
+        self.folder = folder
 
     def below(self, limit: int) -> int:
-        return int.from_bytes(self.data.read(1 + (limit > 256))) % limit
+        return int.from_bytes(self.data.read(2 if limit > 256 else 1)) % limit
 
-    def one_of(self, items: Sequence[Item]) -> Item:
+    def one_of[Item](self, items: Sequence[Item]) -> Item:
         return items[self.below(len(items))]
 
-    def some(self, make: Callable[[], Item], most: int) -> list[Item]:
+    def some[Item](self, make: Callable[[], Item], most: int) -> list[Item]:
         return [make() for _ in range(self.below(most + 1))]
 
     def raw(self) -> bytes:
@@ -115,15 +120,27 @@ class Draw:
         return b"".join(self.some(piece, 30))
 
     def edited(self, data: bytes) -> bytes:
+        """Return the data with a few pieces inserted or overwritten, or with its end cut off."""
         for _ in range(self.one_of((0, 0, 1, 1, 2, 5))):
-            at, new = self.below(len(data) + 1), self.one_of(SYNTAX) if self.below(2) else self.raw()
-            data = data[:at] + new + data[at + self.one_of((len(new), len(new), 0, 1, 40, len(data))) :]
+            place = self.below(len(data) + 1)
+            new = self.one_of(SYNTAX) if self.below(2) else self.raw()
+            removed = self.one_of((len(new), len(new), 0, 1, 40, len(data)))
+            data = data[:place] + new + data[place + removed :]
         return data
 
     def recipe(self) -> Recipe:
         names = self.some(lambda: self.one_of(list(SETTINGS)), 6)
-        base = self.one_of(("c4", "tfds-en", "c4-plus", "tfds-en-noclean"))
-        return load_recipe(base, **{name: self.one_of(SETTINGS[name]) for name in names})
+        return load_recipe(self.one_of(BASES), **{name: self.one_of(SETTINGS[name]) for name in names})
+
+    def step(self, name: str) -> Step:
+        """Return a step with the settings that a named recipe gives it, and a few of them drawn anew."""
+        recipe = load_recipe(self.one_of(BASES), steps=[name])
+        settings = [setting for setting in recipe.steps[0].settings() if setting in SETTINGS]
+        chosen = self.some(lambda: self.one_of(settings), 4) if settings else []
+        changes = {setting: self.one_of(SETTINGS[setting]) for setting in chosen}
+        if name in ("bad_words", "dedup") and self.below(2):
+            changes[name] = self.one_of([value for value in SETTINGS[name] if value not in ((), "none")])
+        return load_recipe(recipe, **changes).placed_steps[-1].step
 
     def file(self, name: str, content: bytes) -> Source:
         (self.folder / name).write_bytes(content)
@@ -144,7 +161,7 @@ CODECS: dict[str, Callable[[bytes], bytes]] = {"": bytes, ".gz": _gzip, ".zst": 
 
 
 def _packed(draw: Draw, make: Callable[[], bytes]) -> bytes:
-    """Records, damaged before and after they are compressed, one by one or as a whole."""
+    """Return records that are damaged before and after they are compressed, one by one or as a whole."""
     parts = [draw.edited(make()) for _ in range(1 + draw.below(3))]
     compress = draw.one_of(list(CODECS.values()))
     return draw.edited(b"".join(map(compress, parts if draw.below(2) else [b"".join(parts)])))
@@ -219,21 +236,25 @@ def parquet(draw: Draw) -> bytes:
 
 
 def read(make: Callable[[Draw], bytes], draw: Draw) -> None:
-    recipe = load_recipe(max_record_bytes=draw.one_of((2**25, 2**25, 300)))
-    source, log, count = draw.file("input", make(draw)), ReadLog(), 0
-    for pages in read_pages(source, recipe, log):
-        count += len(pages.fates)
-        # Kernels rely on this.
-        pages.texts.to_arrow().validate(full=True)
-        reread_page(source.location, int(pages.records.offsets[-1]), int(pages.records.skips[-1]), recipe)
+    """Read a file into text, and read the last record of each batch again as `explain` does."""
+    recipe = load_recipe(steps=[], max_record_bytes=draw.one_of((2**25, 2**25, 300)))
+    source = draw.file("input", make(draw))
+    log = ReadLog()
+    count = 0
+    for records in read_records(source, recipe.options, log):
+        count += records.size
+        pages = run_steps(recipe.placed_steps, recipe.batch_of_records(records, 0, PageLog()).usable_pages)
+        # Kernels rely on valid UTF-8.
+        pages.text.to_arrow().validate(full=True)
+        reread_record(source.location, int(records.offsets[-1]), int(records.skips[-1]), recipe.options)
     assert count == log.text_records
 
 
 def build(draw: Draw) -> None:
-    recipe, makers = draw.recipe(), [draw.one_of((wet, wet, json_lines, parquet)) for _ in range(2)]
-    manifest = rehearse(
-        [draw.file(f"input-{i}", make(draw)) for i, make in enumerate(makers)], recipe
-    ).manifest
+    recipe = draw.recipe()
+    makers = [draw.one_of((wet, wet, json_lines, parquet)) for _ in range(2)]
+    sources = [draw.file(f"input-{number}", make(draw)) for number, make in enumerate(makers)]
+    manifest = trial_build(sources, recipe).manifest
     assert manifest.pages_in == sum(file.records for file in manifest.inputs)
     assert manifest.pages_out == manifest.rows("train") + manifest.rows("validation")
 
@@ -243,8 +264,7 @@ def _assignments(draw: Draw) -> list[bytes]:
         if draw.below(2):
             name = draw.one_of(list(SETTINGS))
             return tomli_w.dumps({name: draw.one_of(SETTINGS[name])}).encode()
-        name, value = draw.one_of([*FIELDS, "base", "pins"]), draw.one_of(VALUES)
-        return f"{name} = ".encode() + draw.edited(value.encode())
+        return f"{draw.one_of(KEYS)} = ".encode() + draw.edited(draw.one_of(VALUES).encode())
 
     return [assignment() for _ in range(1 + draw.below(2))]
 
@@ -283,7 +303,7 @@ def domain_list(draw: Draw) -> None:
     )
     source = draw.file("domains", draw.edited(draw.one_of(forms).encode()))
     url = draw.edited(b"http://me@www.b.org:80/a").decode(errors="replace")
-    load_domains.__wrapped__(source.location, Recipe().pins)(url, url)
+    load_domains(source.location)(url, url)
 
 
 def url_list(draw: Draw) -> None:
@@ -306,86 +326,112 @@ def evaluation_file(draw: Draw) -> None:
     load_runs((_list_file(draw, name, forms[name]()).location,), draw.one_of(COUNTS))
 
 
-# Each gives one result for each text.
-def _tidy(texts: Texts, recipe: Recipe) -> list[Any]:
-    tidied, fates, _ = tidy_pages(texts, recipe)
-    return list(zip(_strict(tidied), fates.tolist(), strict=True))
+class PageResult(NamedTuple):
+    """All that a step made of one page."""
+
+    # None if the page was dropped.
+    text: str | None
+    # The labels of its drop and of its counts, each with its amount.
+    log: list[object]
+    hashes: list[list[int]]
 
 
-def _clean(texts: Texts, recipe: Recipe) -> list[Any]:
-    cleaned, fates, lines = clean(texts, recipe)
-    words = find_bad_words(texts, recipe, None) >= 0
-    return list(zip(_strict(cleaned), fates.tolist(), lines.tolist(), words.tolist(), strict=True))
+def _draw_texts(draw: Draw) -> list[bytes]:
+    """Return a few texts, made valid as reading does. Repairing them together must equal doing so alone."""
+    bodies = [draw.text() for _ in range(1 + draw.below(3))]
+    repaired = _repaired(bodies)
+    assert repaired == [_repaired([body])[0] for body in bodies]
+    return repaired
 
 
-def _sentences(texts: Texts, _recipe: Recipe) -> list[Any]:
-    sentences, firsts = split_sentences(texts)
-    assert (count_sentences(texts, 10**9) == np.diff(firsts)).all()
-    found = _strict(sentences)
-    return [found[first:last] for first, last in itertools.pairwise(firsts)]
-
-
-def _language(texts: Texts, _recipe: Recipe) -> list[Any]:
-    return np.column_stack(judge_english(texts, Recipe())).tolist()
-
-
-def _dedup(texts: Texts, recipe: Recipe) -> list[Any]:
-    hashes, pages, positions = hash_runs(texts, recipe)
-    is_cut = hashes[:, 0] % 4 == 0
-    rest, left, lost = cut_runs(texts, pages[is_cut], positions[is_cut], recipe)
-    return list(zip(_strict(rest), left.tolist(), lost.tolist(), strict=True))
-
-
-def _gopher(texts: Texts, _recipe: Recipe) -> list[Any]:
-    return np.column_stack([judge_gopher(texts, True, False), judge_gopher(texts, False, True)]).tolist()
-
-
-def _masking(texts: Texts, _recipe: Recipe) -> list[Any]:
-    masked, counts = mask_addresses(texts, True, True)
-    return list(zip(_strict(masked), counts.tolist(), strict=True))
-
-
-def _minhash(texts: Texts, recipe: Recipe) -> list[Any]:
-    hashes, owners, _ = band_hashes(
-        texts, recipe.shingle_words, recipe.minhash_bands, recipe.minhash_band_size
-    )
-    return [hashes[owners == text].tolist() for text in range(texts.size)]
+def _repaired(bodies: list[bytes]) -> list[bytes]:
+    repaired = repair_utf8(Texts.of_bytes(bodies), skipped=np.zeros(len(bodies), np.bool_))
+    return [text.encode() for text in _strict(repaired.texts)]
 
 
 def _strict(texts: Texts) -> list[str]:
+    """Decode the texts, and raise if one is not UTF-8."""
     return [str(view, "utf-8") for view in texts.views()]
 
 
-def run_kernels(judge: Callable[[Texts, Recipe], list[Any]], draw: Draw) -> None:
-    """A read past a text's end meets the end of the buffer if it is alone, and else changes its result."""
-    recipe, bodies = draw.recipe(), [draw.text() for _ in range(1 + draw.below(3))]
-    if judge is not _tidy:
-        bodies = list(map(bytes, tidy_pages(pack(bodies), Recipe())[0].views()))
-    assert judge(pack(bodies), recipe) == [judge(pack([body]), recipe)[0] for body in bodies]
+def _some_duplicates(step: CorpusStep, pages: Batch) -> Duplicates:
+    """Take a quarter of the keys for duplicates, chosen by their hashes and so not by the other pages."""
+    keys = step.keys(pages)
+    is_chosen = keys.hashes[:, 0] % 4 == 0
+    rows = keys.rows[is_chosen]
+    positions = np.broadcast_to(keys.positions, is_chosen.shape)[is_chosen]
+    return Duplicates(rows, make_rows(DUPLICATE, len(rows), page=rows, position=positions))
 
 
-def contamination(draw: Draw) -> None:
-    runs = load_runs((draw.file("set.txt", PROSE.encode()).location,), draw.one_of((1, 2, 13)))
-    run_kernels(lambda texts, _: find_contamination(texts, runs).tolist(), draw)
+def _apply(step: Step, bodies: list[bytes]) -> list[PageResult]:
+    blank_pages = Recipe().batch_of_pages([Page("", "")] * len(bodies))
+    pages = dataclasses.replace(blank_pages, text=Texts.of_bytes(bodies))
+    kept = run_steps([PlacedStep(1, step)], pages, _some_duplicates)
+    texts = dict(zip(kept.rows.tolist(), _strict(kept.text), strict=True))
+
+    results = [PageResult(texts.get(page), [], []) for page in range(len(bodies))]
+    labels = pages.log.labels
+    for page, label in pages.log.drops.rows()[["page", "label"]].tolist():
+        results[page].log.append(labels[label])
+    for page, label, amount in pages.log.counts.rows().tolist():
+        results[page].log.append((labels[label], amount))
+    if isinstance(step, CorpusStep):
+        keys = step.keys(pages)
+        for page, key_hash in zip(keys.rows.tolist(), keys.hashes.tolist(), strict=True):
+            results[page].hashes.append(key_hash)
+    return results
 
 
+def check_step(step: Step, draw: Draw) -> None:
+    """Check that a step gives each page the same result in a batch as alone.
+
+    A kernel that reads past a text's end meets the end of the buffer if the text is alone, and else the
+    next text, which changes its result.
+    """
+    bodies = _draw_texts(draw)
+    # A recipe need not begin with strip_lines, but most do, and other steps get further on stripped text.
+    if draw.below(2):
+        bodies = [(result.text or "").encode() for result in _apply(StripLines(), bodies)]
+    assert _apply(step, bodies) == [_apply(step, [body])[0] for body in bodies]
+
+
+def check_named_step(name: str, draw: Draw) -> None:
+    check_step(draw.step(name), draw)
+
+
+def decontaminate(draw: Draw) -> None:
+    files = (draw.file("set.txt", PROSE.encode()).location,)
+    check_step(Decontaminate(files=files, contamination_words=draw.one_of((1, 2, 13))), draw)
+
+
+def _split(bodies: list[bytes]) -> list[list[str]]:
+    texts = Texts.of_bytes(bodies)
+    split = split_sentences(texts)
+    assert (count_sentences(texts, 10**9) == np.diff(split.offsets)).all()
+    found = _strict(split.sentences)
+    return [found[split.offsets[text] : split.offsets[text + 1]] for text in range(len(bodies))]
+
+
+def sentences(draw: Draw) -> None:
+    bodies = _draw_texts(draw)
+    assert _split(bodies) == [_split([body])[0] for body in bodies]
+
+
+FUZZED_STEPS = (
+    *("strip_lines", "clean_lines", "english_only", "bad_words", "gopher_quality", "gopher_repetition"),
+    *("near_duplicates", "dedup", "mask_emails", "mask_ips"),
+)
 TARGETS: dict[str, Callable[[Draw], None]] = {
     **{make.__name__: functools.partial(read, make) for make in (wet, warc, json_lines, parquet)},
-    **{
-        target.__name__: target
-        for target in (recipe_file, recipe_settings, path_list, domain_list, url_list, evaluation_file)
-    },
-    **{
-        judge.__name__[1:]: functools.partial(run_kernels, judge)
-        for judge in (_tidy, _clean, _sentences, _language, _dedup, _gopher, _masking, _minhash)
-    },
-    "contamination": contamination,
-    "build": build,
+    **{target.__name__: target for target in (recipe_file, recipe_settings)},
+    **{target.__name__: target for target in (path_list, domain_list, url_list, evaluation_file)},
+    **{name: functools.partial(check_named_step, name) for name in FUZZED_STEPS},
+    **{target.__name__: target for target in (decontaminate, sentences, build)},
 }
 
 
 def feed(target: str, data: bytes, folder: Path) -> bool:
-    """Whether the input was accepted."""
+    """Run a target on some bytes, and say whether it accepted the input that they stand for."""
     with contextlib.suppress(UsageError):
         TARGETS[target](Draw(data, folder))
         return True

@@ -1,6 +1,6 @@
 """Kills builds and training runs at random moments, resumes them, and compares them with unbroken ones.
 
-A job is killed once in each stage, with SIGKILL to the driver, a worker or all, and then left to end.
+A job is killed once in each phase, with SIGKILL to the driver, a worker or all, and then left to end.
 That is repeated until the kills are used up. The exit status is 1 at the first difference.
 """
 
@@ -20,14 +20,28 @@ from collections.abc import Callable
 from pathlib import Path
 
 import tripwire
-from scaling import WORDS, write_crawl
+from scaling import WORDS, Crawl, write_crawl
 from tripwire import Kill
 
-BUILD_STAGES = [
-    *("job.plan_tasks", "scan.run", "choose.run", "sketch.run", "key.run", "finish.run", "index.run"),
-    *("commit.run", "publish.publish", "work_folder.release", "publish.remove_pending"),
+# Each phase is a function, as module.function, in the order in which they first run.
+BUILD_PHASES = [
+    "tasks.plan_tasks",
+    "passes.run_pass",
+    "first_pass.read_file",
+    "staging.save",
+    "rounds.resolve_partition",
+    "later_passes.resume_file",
+    "passes._run_later_pass",
+    "shards.write_training_shard",
+    "shards.finish",
+    "shards.write_url_index_part",
+    "commit.commit",
+    "publish.publish",
+    "work_folder.delete_passes",
+    "work_folder.release",
+    "publish.remove_pending",
 ]
-TRAINING_STAGES = [
+TRAINING_PHASES = [
     "run_folder.describe",
     "metrics.__init__",
     "metrics.record",
@@ -38,11 +52,13 @@ BUILDS = {
     "c4-plus": ["--recipe", "c4-plus", "--keep-rejected", "0.5"],
     "languages": ["--set", "languages=en,de,fr"],
     "c4": [],
+    # No named recipe stages text in a pass after the first, as this order does.
+    "reordered": ["--steps", "strip_lines,newest_capture,near_duplicates,clean_lines,dedup,split"],
 }
 JOBS = [*BUILDS, "pretrain", "finetune"]
 # Jobs are forked from this process, since loading these takes longer than a job does.
 LOADED_ONCE = {
-    "pipelines": ["c4forge.pipelines.api", "c4forge.pipelines.runners.beam_steps"],
+    "pipelines": ["c4forge.pipelines.runners.api", "c4forge.pipelines.runners.local.executor"],
     "model": ["c4forge.model.train", "torch._dynamo", "torch.utils.tensorboard", "matplotlib.figure"],
 }
 
@@ -50,11 +66,21 @@ LOADED_ONCE = {
 @dataclasses.dataclass
 class Job:
     name: str
+    # "pipelines" or "model", whose command gets the arguments.
     package: str
     arguments: list[object]
-    stages: list[str]
-    # All of the output that must not depend on kills.
+    phases: list[str]
+    # Returns all of the output that must not depend on kills.
     describe: Callable[[Path], dict[str, object]]
+
+
+@dataclasses.dataclass
+class Attempt:
+    status: int | None
+    log: str
+    # The number of moments that each phase went through.
+    moments: dict[str, int]
+    was_killed: bool
 
 
 def corpus_bytes(corpus: Path) -> dict[str, object]:
@@ -63,13 +89,12 @@ def corpus_bytes(corpus: Path) -> dict[str, object]:
 
 def losses_and_weights(run: Path) -> dict[str, object]:
     rows = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
-    losses = [
-        {name: x for name, x in row.items() if name not in ("tokens_per_second", "mfu")} for row in rows
-    ]
-    return {
-        "losses": losses,
-        **{name: x for name, x in _digests(run).items() if not name.startswith(("tensorboard", "metrics"))},
-    }
+    for row in rows:
+        for rate in ("tokens_per_second", "mfu"):
+            row.pop(rate, None)
+    digests = _digests(run)
+    files = {name: digests[name] for name in digests if not name.startswith(("tensorboard", "metrics"))}
+    return {"losses": rows, **files}
 
 
 def _digests(folder: Path) -> dict[str, object]:
@@ -77,129 +102,135 @@ def _digests(folder: Path) -> dict[str, object]:
     return {str(path.relative_to(folder)): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
 
 
-@dataclasses.dataclass
-class Attempt:
-    status: int | None
-    said: str
-    steps: dict[str, int]
-    was_killed: bool
-
-
 def attempt(job: Job, output: Path, kill: Kill | None = None) -> Attempt:
-    def run(folder: Path) -> None:
-        os.dup2(log := os.open(folder / "log", os.O_WRONLY | os.O_CREAT), 1)
-        os.dup2(log, 2)
-        (folder / "sitecustomize.py").write_text("import tripwire\ntripwire.arm()\n")
-        paths = [folder, Path(tripwire.__file__).parent, os.environ.get("PYTHONPATH", "")]
-        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, map(str, paths)))
-        os.environ[tripwire.VARIABLE] = json.dumps(tripwire.Wire(os.getpid(), str(folder), job.stages, kill))
-        tripwire.arm()
-        sys.exit(command.main([*map(str, job.arguments), "--output", str(output)]))
-
+    """Run the job once in a new process, until it ends or is killed."""
     command = importlib.import_module(f"c4forge.{job.package}.cli")
     for module in LOADED_ONCE[job.package]:
         importlib.import_module(module)
+
+    def run_driver(folder: Path) -> None:
+        log = os.open(folder / "log", os.O_WRONLY | os.O_CREAT)
+        os.dup2(log, sys.stdout.fileno())
+        os.dup2(log, sys.stderr.fileno())
+        # Each worker that the job starts imports this file first.
+        (folder / "sitecustomize.py").write_text("import tripwire\ntripwire.arm()\n")
+        paths = [str(folder), str(Path(tripwire.__file__).parent), os.environ.get("PYTHONPATH")]
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+        os.environ[tripwire.VARIABLE] = json.dumps(tripwire.Wire(os.getpid(), str(folder), job.phases, kill))
+        tripwire.arm()
+        sys.exit(command.main([*map(str, job.arguments), "--output", str(output)]))
+
     # Nothing waits for the workers of a killed driver: a user's next command would not either.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         folder = Path(name)
-        driver = multiprocessing.get_context("fork").Process(target=run, args=(folder,))
+        driver = multiprocessing.get_context("fork").Process(target=run_driver, args=(folder,))
         driver.start()
         driver.join()
-        steps = {stage: (folder / stage).stat().st_size for stage in job.stages}
-        return Attempt(driver.exitcode, (folder / "log").read_text(), steps, (folder / "killed").exists())
+        moments = {phase: (folder / phase).stat().st_size for phase in job.phases}
+        return Attempt(driver.exitcode, (folder / "log").read_text(), moments, (folder / "killed").exists())
 
 
-def unbroken(job: Job, output: Path) -> dict[str, int]:
+def run_unbroken(job: Job, output: Path) -> dict[str, int]:
+    """Run the job with no kill, and return the number of moments in each phase."""
     whole = attempt(job, output)
-    if whole.status or not all(whole.steps.values()):
-        sys.exit(f"{job.name} ended with status {whole.status}, after the steps {whole.steps}:\n{whole.said}")
-    return whole.steps
+    if whole.status or not all(whole.moments.values()):
+        sys.exit(f"{job.name} ended with status {whole.status}, after {whole.moments}:\n{whole.log}")
+    return whole.moments
 
 
 def kill_and_resume(job: Job, output: Path, plan: list[Kill]) -> list[Kill]:
-    """Runs the job to its end, and returns the kills that came before that."""
+    """Run the job again and again until it ends, and return the kills that came before that."""
     landed: list[Kill] = []
     for kill in [*plan, None]:
         ended = attempt(job, output, kill)
         # A kill may come when the corpus is complete, and such a corpus is not built again.
-        if not ended.was_killed and (ended.status == 0 or "holds a finished corpus" in ended.said):
+        if not ended.was_killed and (ended.status == 0 or "holds a finished corpus" in ended.log):
             break
         if not (kill and ended.was_killed):
-            sys.exit(f"{job.name} ended with status {ended.status} after {landed}:\n{ended.said}")
+            sys.exit(f"{job.name} ended with status {ended.status} after {landed}:\n{ended.log}")
         landed.append(kill)
     return landed
 
 
-def torment(job: Job, folder: Path, count: int, rng: random.Random) -> None:
-    steps, output = unbroken(job, folder / job.name), folder / "killed"
-    expected, kills, rounds = job.describe(folder / job.name), [], 0
+def plan_kills(moments: dict[str, int], earlier: list[Kill], most: int, rng: random.Random) -> list[Kill]:
+    """Draw one kill for each of the phases that have had the fewest, in the order in which they run."""
+    kills_so_far = Counter(kill.phase for kill in earlier)
+    shuffled = rng.sample(list(moments), len(moments))
+    chosen = sorted(shuffled, key=lambda phase: kills_so_far[phase])[:most]
+    return [
+        Kill(
+            phase,
+            moment=rng.randint(1, moments[phase]),
+            delay=rng.choice([0, 10 ** rng.uniform(-4, -2)]),
+            victim=rng.choice(["driver", "worker", "group"]),
+        )
+        for phase in moments
+        if phase in chosen
+    ]
+
+
+def check_job(job: Job, folder: Path, count: int, rng: random.Random) -> None:
+    """Kill the job so many times, compare each finished output with the unbroken one, and print a row."""
+    moments = run_unbroken(job, folder / job.name)
+    expected = job.describe(folder / job.name)
+    output = folder / "killed"
+    kills: list[Kill] = []
+    outputs_compared = 0
     while len(kills) < count:
-        # The stages that have had the fewest kills come first.
-        had = Counter(kill.stage for kill in kills)
-        stages = sorted(rng.sample(job.stages, len(job.stages)), key=had.__getitem__)[: count - len(kills)]
-        plan = [
-            Kill(
-                stage,
-                rng.randint(1, steps[stage]),
-                rng.choice([0, 10 ** rng.uniform(-4, -2)]),
-                rng.choice(["driver", "worker", "group"]),
-            )
-            for stage in sorted(stages, key=job.stages.index)
-        ]
-        landed = kill_and_resume(job, output, plan)
+        landed = kill_and_resume(job, output, plan_kills(moments, kills, count - len(kills), rng))
         found = job.describe(output)
         if differing := sorted(name for name in found | expected if found.get(name) != expected.get(name)):
             sys.exit(f"{job.name} differs in {', '.join(differing)} after {landed}.")
         shutil.rmtree(output)
-        kills, rounds = kills + landed, rounds + 1
-    by_stage, by_victim = (
-        ", ".join(f"{name} {number}" for name, number in Counter(names).items())
-        for names in ([kill.stage for kill in kills], sorted(kill.victim for kill in kills))
-    )
-    print(f"| {job.name} | {len(kills)} | {rounds} | {by_victim} | {by_stage} | yes |", flush=True)
+        kills += landed
+        outputs_compared += 1
+    victims = _counted(sorted(kill.victim for kill in kills))
+    phases = _counted([kill.phase for kill in kills])
+    print(f"| {job.name} | {len(kills)} | {outputs_compared} | {victims} | {phases} | yes |", flush=True)
+
+
+def _counted(names: list[str]) -> str:
+    return ", ".join(f"{name} {count}" for name, count in Counter(names).items())
 
 
 def build_jobs(folder: Path) -> list[Job]:
-    from c4forge.pipelines.sample import write_sample
+    from c4forge.pipelines.inputs.sample import write_sample
 
-    write_crawl(folder / "crawl", 3, 100, shared_line=True)
+    write_crawl(folder / "crawl", Crawl(3, 100, True))
     write_sample(folder / "crawl")
     common = ["build", folder / "crawl", "--workers", 2, "--set", "validation_one_in=10"]
-    stages = {name: [x for x in BUILD_STAGES if x != "sketch.run" or name == "c4-plus"] for name in BUILDS}
     return [
-        Job(name, "pipelines", common + more, stages[name], corpus_bytes) for name, more in BUILDS.items()
+        Job(name, "pipelines", [*common, *options], BUILD_PHASES, corpus_bytes)
+        for name, options in BUILDS.items()
     ]
 
 
 def training_jobs(folder: Path, rng: random.Random) -> list[Job]:
+    """Make a corpus, a vocabulary, a task and a model to start from, and return the jobs that use them."""
     from c4forge.pipelines import build_corpus
 
-    corpus, vocabulary, task = folder / "corpus", folder / "spiece.model", folder / "task.tsv"
+    corpus = folder / "corpus"
     build_corpus(folder / "crawl", corpus, workers=1)
-    unbroken(Job("vocab", "model", ["vocab", corpus, "--size", 300], [], _digests), vocabulary)
-    rows = (
-        f"{' '.join(rng.choices(WORDS.split(), k=3))} {['not', 'for'][i % 2]}\t{i % 2}\n" for i in range(16)
-    )
-    task.write_text("sentence\tlabel\n" + "".join(rows))
-    common = [
-        "--batch-size",
-        8,
-        "--input-length",
-        24,
-        "--dropout",
-        0.1,
-        "--save-every",
-        3,
-        "--loader-workers",
-        1,
-    ]
-    pretrain = ["pretrain", corpus, "--vocab", vocabulary, "--steps", 12, "--validate-every", 6]
-    unbroken(
-        Job("start", "model", [*pretrain, *common, "--steps", 1], [], _digests), start := folder / "start"
-    )
+    vocabulary = folder / "spiece.model"
+    run_unbroken(Job("vocab", "model", ["vocab", corpus, "--size", 300], [], _digests), vocabulary)
+
+    task = folder / "task.tsv"
+    rows = ["sentence\tlabel\n"]
+    for last_word, label in [("not", 0), ("for", 1)] * 8:
+        rows.append(f"{' '.join(rng.choices(WORDS.split(), k=3))} {last_word}\t{label}\n")
+    task.write_text("".join(rows))
+
+    common = ["--batch-size", 8, "--input-length", 24, "--dropout", 0.1]
+    common += ["--save-every", 3, "--loader-workers", 1]
+    pretrain = ["pretrain", corpus, "--vocab", vocabulary, "--steps", 12, "--validate-every", 6, *common]
+    start = folder / "start"
+    run_unbroken(Job("start", "model", [*pretrain, "--steps", 1], [], _digests), start)
     finetune = ["finetune", start, "--task", "sst2", "--train", task, "--validation", task]
-    finetune += ["--steps", 16, "--validate-every", 4, "--learning-rate", 0.02]
-    return [Job(x[0], "model", x + common, TRAINING_STAGES, losses_and_weights) for x in (pretrain, finetune)]
+    finetune += ["--steps", 16, "--validate-every", 4, "--learning-rate", 0.02, *common]
+    return [
+        Job("pretrain", "model", pretrain, TRAINING_PHASES, losses_and_weights),
+        Job("finetune", "model", finetune, TRAINING_PHASES, losses_and_weights),
+    ]
 
 
 def main() -> None:
@@ -212,9 +243,8 @@ def main() -> None:
     # The models are too small to gain from threads.
     os.environ["OMP_NUM_THREADS"] = "1"
     rng = random.Random(args.seed)
-    print(
-        "| Job | Kills | Outputs compared | Victims | Stages | Same |\n|---|--:|--:|---|---|---|", flush=True
-    )
+    print("| Job | Kills | Outputs compared | Victims | Phases | Same |")
+    print("|---|--:|--:|---|---|---|", flush=True)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         builds = build_jobs(folder)
@@ -222,7 +252,9 @@ def main() -> None:
         for jobs, count in ((builds, args.builds), (runs, args.runs)):
             chosen = [job for job in jobs if job.name in args.jobs]
             for number, job in enumerate(chosen[:count]):
-                torment(job, folder, len(range(number, count, len(chosen))), rng)
+                # The kills are dealt out to the jobs in turn.
+                share = len(range(number, count, len(chosen)))
+                check_job(job, folder, share, rng)
 
 
 if __name__ == "__main__":

@@ -31,24 +31,40 @@ class Run:
 
 
 def measure(command: list[str]) -> Run:
-    """Runs a command, and samples the resident memory of it and of its largest child."""
-    started, cpu_before, driver, worker, driver_cpu = time.perf_counter(), sum(os.times()[2:4]), 0, 0, 0.0
+    """Run a command, and sample the resident memory of it and of its largest child."""
+    started = time.perf_counter()
+    cpu_before = cpu_seconds_of_children()
+    driver_bytes = 0
+    worker_bytes = 0
+    driver_cpu_seconds = 0.0
     with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
-                driver = max(driver, process.memory_info().rss)
-                driver_cpu = sum(process.cpu_times()[:2])
-                worker = max([worker, *(child.memory_info().rss for child in process.children())])
+                driver_bytes = max(driver_bytes, process.memory_info().rss)
+                times = process.cpu_times()
+                driver_cpu_seconds = times.user + times.system
+                for child in process.children():
+                    worker_bytes = max(worker_bytes, child.memory_info().rss)
             with contextlib.suppress(psutil.TimeoutExpired):
                 process.wait(0.1)
     if process.returncode:
         sys.exit(f"{shlex.join(command)} ended with status {process.returncode}.")
-    seconds, cpu = time.perf_counter() - started, sum(os.times()[2:4]) - cpu_before
-    return Run(seconds, driver / 1e6, worker / 1e6, driver_cpu, cpu)
+    return Run(
+        seconds=time.perf_counter() - started,
+        driver_mb=driver_bytes / 1e6,
+        worker_mb=worker_bytes / 1e6,
+        driver_cpu_seconds=driver_cpu_seconds,
+        cpu_seconds=cpu_seconds_of_children() - cpu_before,
+    )
+
+
+def cpu_seconds_of_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def time_build(inputs: list[str], recipe: str, workers: int) -> tuple[float, Run]:
-    """The MB of input, and the run."""
+    """Build into a temporary folder, and return the MB of input and the measurements."""
     with tempfile.TemporaryDirectory() as out:
         options = ["--output", out, "--recipe", recipe, "--workers", str(workers)]
         run = measure([sys.executable, "-m", "c4forge.pipelines", "build", *inputs, *options])
@@ -64,7 +80,7 @@ def time_peer(template: str, inputs: list[str]) -> float:
 
 def inflated_mb(path: str) -> float:
     with gzip.open(path) as file:
-        return file.seek(0, 2) / 1e6
+        return file.seek(0, os.SEEK_END) / 1e6
 
 
 def main() -> None:
@@ -79,6 +95,7 @@ def main() -> None:
 
     peer_inputs = args.peer_inputs or args.inputs
     peer_mb = sum(map(inflated_mb, peer_inputs)) if args.peer else 0
+    # This first build fills the caches, and is not counted.
     megabytes, _ = time_build(args.inputs, args.recipes[0], args.workers)
     runs: dict[str, list[Run]] = {recipe: [] for recipe in args.recipes}
     peer_rates = []
@@ -92,9 +109,11 @@ def main() -> None:
     print("| | MB/s | Each round | Times the peer | Driver MB | Worker MB |\n|---|--:|--:|--:|--:|--:|")
     for recipe, measured in runs.items():
         rates = [megabytes / run.seconds for run in measured]
-        rate, each = statistics.median(rates), ", ".join(f"{rate:.0f}" for rate in rates)
+        rate = statistics.median(rates)
+        each = ", ".join(f"{one:.0f}" for one in rates)
         ratio = f"{rate / statistics.median(peer_rates):.0f}" if peer_rates else ""
-        driver, worker = max(run.driver_mb for run in measured), max(run.worker_mb for run in measured)
+        driver = max(run.driver_mb for run in measured)
+        worker = max(run.worker_mb for run in measured)
         print(f"| {recipe} | {rate:.0f} | {each} | {ratio} | {driver:.0f} | {worker:.0f} |")
     if peer_rates:
         each = ", ".join(f"{rate:.1f}" for rate in peer_rates)

@@ -1,7 +1,7 @@
-"""Kills a job from within, at a chosen step of a chosen stage. `kills.py` lays it in each process of a job.
+"""Kills a job from within, at a chosen moment of a chosen phase. `kills.py` arms it in each of its processes.
 
-A kill from outside would seldom meet the commit, which takes milliseconds. A step is the start of a
-stage's function, or the moment before it opens, makes, moves or deletes a file.
+A kill from outside would seldom meet the commit, which takes milliseconds. A phase is a function of the job.
+Its moments are its start, and the instants before it opens, makes, moves or deletes a file.
 """
 
 import contextlib
@@ -20,71 +20,78 @@ _FILE_EVENTS = {"open", "os.mkdir", "os.rename", "os.remove", "os.rmdir"}
 
 
 class Kill(NamedTuple):
-    stage: str
-    step: int
-    # Lets it fall between steps too, such as within a write.
+    phase: str
+    # Counted from 1, over all the job's processes.
+    moment: int
+    # This lets it fall between moments too, such as within a write.
     delay: float
+    # "driver", "worker" or "group".
     victim: str
 
 
 class Wire(NamedTuple):
-    driver: int
-    # Gets a file for each stage, with a byte for each step, and the file `killed`.
+    """What each process of the job is told, through the environment."""
+
+    driver_pid: int
+    # It gets a file for each phase, with a byte for each moment, and the file `killed`.
     folder: str
-    # Each as module.function. The innermost that is running counts.
-    stages: list[str]
+    # Each is written as module.function. The innermost that is running counts.
+    phases: list[str]
     kill: Kill | None
 
 
 def arm() -> None:
+    """Count the moments of each phase in this process, and carry out the kill when its moment comes."""
     wire = Wire(*json.loads(os.environ[VARIABLE]))
-    kill = wire.kill and Kill(*wire.kill)
-    counters = {
-        stage: os.open(Path(wire.folder, stage), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-        for stage in wire.stages
-    }
+    kill = Kill(*wire.kill) if wire.kill else None
+    flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+    counters = {phase: os.open(Path(wire.folder, phase), flags) for phase in wire.phases}
+    functions = {phase.partition(".")[2] for phase in wire.phases}
 
-    functions = {stage.partition(".")[2] for stage in wire.stages}
-
-    def step(stage: str | None) -> None:
-        if stage in counters:
-            os.write(counters[stage], b".")
-            if kill and (stage, os.lseek(counters[stage], 0, os.SEEK_CUR)) == kill[:2]:
-                timer = threading.Timer(kill.delay, _strike, (wire, kill.victim))
-                timer.start()
-                if not kill.delay:
-                    timer.join()
+    def count_moment(phase: str | None) -> None:
+        if phase not in counters:
+            return
+        # Appends are atomic, so the place after this byte is the moment's number among all processes.
+        os.write(counters[phase], b".")
+        moment = os.lseek(counters[phase], 0, os.SEEK_CUR)
+        if kill and phase == kill.phase and moment == kill.moment:
+            timer = threading.Timer(kill.delay, _kill, (wire, kill.victim))
+            timer.start()
+            if not kill.delay:
+                timer.join()
 
     def on_event(event: str, _details: object) -> None:
         if event in _FILE_EVENTS:
-            step(_stage_of(sys._getframe(1), wire.stages))
+            count_moment(_phase_of(sys._getframe(1), wire.phases))
 
     def on_call(frame: FrameType, _event: str, _argument: object) -> None:
         if frame.f_code.co_name in functions:
-            step(_name_of(frame))
+            count_moment(_name_of(frame))
 
     sys.addaudithook(on_event)
     sys.settrace(on_call)
 
 
 def _name_of(frame: FrameType) -> str:
-    return f"{frame.f_globals.get('__name__', '').rpartition('.')[2]}.{frame.f_code.co_name}"
+    module = frame.f_globals.get("__name__", "").rpartition(".")[2]
+    return f"{module}.{frame.f_code.co_name}"
 
 
-def _stage_of(frame: FrameType | None, stages: list[str]) -> str | None:
-    # What is loaded or compiled differs from run to run, and so would the count of steps.
+def _phase_of(frame: FrameType | None, phases: list[str]) -> str | None:
+    # What is loaded or compiled differs from run to run, and so would the count of moments.
     while frame and not frame.f_globals.get("__name__", "").startswith(("importlib", "numba")):
-        if _name_of(frame) in stages:
+        if _name_of(frame) in phases:
             return _name_of(frame)
         frame = frame.f_back
     return None
 
 
-def _strike(wire: Wire, victim: str) -> None:
-    driver = psutil.Process(wire.driver)
+def _kill(wire: Wire, victim: str) -> None:
+    driver = psutil.Process(wire.driver_pid)
     workers = driver.children()
     victims = {"driver": [driver], "worker": workers[:1] or [driver], "group": [*workers, driver]}[victim]
     Path(wire.folder, "killed").touch()
+    # This process goes last, so that it can kill the others.
     for process in sorted(victims, key=lambda process: process.pid == os.getpid()):
         with contextlib.suppress(psutil.NoSuchProcess):
             process.kill()

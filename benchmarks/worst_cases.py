@@ -10,6 +10,7 @@ import functools
 import gzip
 import io
 import itertools
+import math
 import random
 import resource
 import subprocess
@@ -22,16 +23,18 @@ from pathlib import Path
 
 import psutil
 from scaling import BUILD, WORDS
+from speed import cpu_seconds_of_children
 
 from c4forge.pipelines import Manifest
 
-PAGE_CHARS, MIB = 190_000, 2**20
+PAGE_CHARS = 190_000
+MIB = 2**20
 ALL_RECIPES = ("c4", "tfds-en", "c4-plus")
 PAGE = (
     b"The river runs through the town. People walk along it after school. Some of them read on the bank.\n"
     b"Others come to buy their bread. In winter the water is high."
 )
-# Pages by their fates, or words from the refusal.
+# The number of pages that were kept and that were dropped for each reason, or words from the refusal.
 Result = Counter[str] | str
 
 
@@ -52,9 +55,8 @@ class Case:
 
 def header(name: object, length: int, day: int = 18) -> bytes:
     fields = f"WARC-Type: conversion\r\nWARC-Target-URI: http://example.org/{name}\r\n"
-    return (
-        f"WARC/1.0\r\n{fields}WARC-Date: 2019-04-{day}T10:00:00Z\r\nContent-Length: {length}\r\n\r\n".encode()
-    )
+    fields += f"WARC-Date: 2019-04-{day}T10:00:00Z\r\nContent-Length: {length}\r\n"
+    return f"WARC/1.0\r\n{fields}\r\n".encode()
 
 
 def record(name: object, body: bytes, day: int = 18) -> bytes:
@@ -81,8 +83,8 @@ def huge_line(folder: Path, size: int) -> Result:
 
 
 def bomb_of_pages(folder: Path, size: int) -> Result:
-    """Each record is just small enough to be loaded."""
-    count = -(-size // 32)
+    """Write records that are each just small enough to be loaded."""
+    count = math.ceil(size / 32)
     write(folder, (record(page, b"a" * min(size, 32) * MIB) for page in range(count)), level=6)
     return Counter(too_long=count)
 
@@ -109,7 +111,7 @@ def one_line(folder: Path, size: int) -> Result:
 
 
 def marks(mark: str, folder: Path, size: int) -> Result:
-    """As one word, as the longest words that a line may have, and as the shortest.
+    """Write pages that repeat a mark: as one word, as the longest words allowed, and as the shortest.
 
     Prose around them leads them past the first rules and into all the others.
     """
@@ -117,9 +119,11 @@ def marks(mark: str, folder: Path, size: int) -> Result:
 
     def page(number: int) -> bytes:
         word = mark * (PAGE_CHARS, 1000 // len(mark), 1)[number % 3] + " "
-        start, end = "\n".join(sentences(rng, 8)), sentences(rng, 1)[0]
+        start = "\n".join(sentences(rng, 8))
+        (end,) = sentences(rng, 1)
         room = PAGE_CHARS - len(start) - len(end) - 2
-        return record(number, f"{start}\n{(word * (room // len(word) + 1))[:room]} {end}".encode())
+        middle = (word * (room // len(word) + 1))[:room]
+        return record(number, f"{start}\n{middle} {end}".encode())
 
     write(folder, map(page, range(size)))
     return Counter(kept=size)
@@ -131,7 +135,7 @@ def empty_records(folder: Path, size: int) -> Result:
 
 
 def captures(folder: Path, size: int) -> Result:
-    """Only the newest, in the middle, has a text that is kept."""
+    """Write captures of one URL. Only the newest, in the middle, has a text that is kept."""
     write(folder, (record("", PAGE, 19) if n == size // 2 else record("", b"Soon.") for n in range(size)))
     return Counter(older_capture=size - 1, kept=1)
 
@@ -164,9 +168,12 @@ CASES = {
 }
 
 
-def fates_of(manifest: Manifest) -> Counter[str]:
-    dropped = {reason: pages for step in manifest.steps for reason, pages in step.dropped.items()}
-    return +Counter(dropped, kept=manifest.rows("train") + manifest.rows("validation"))
+def count_outcomes(manifest: Manifest) -> Counter[str]:
+    """Return the number of pages that were kept, and that were dropped for each reason."""
+    outcomes = Counter(kept=manifest.rows("train") + manifest.rows("validation"))
+    for step in manifest.steps:
+        outcomes.update(step.dropped)
+    return Counter({outcome: pages for outcome, pages in outcomes.items() if pages})
 
 
 def is_right(found: Result, expected: Result, recipe: str) -> bool:
@@ -188,28 +195,49 @@ class Outcome:
 
 
 def build_under_caps(inputs: Path, recipe: str, most_mb: float, most_seconds: int) -> Outcome:
-    def spent() -> float:
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    """Build with one worker, and stop the build if it passes either cap."""
 
     def cap_time() -> None:
         resource.setrlimit(resource.RLIMIT_CPU, (most_seconds, most_seconds))
 
     with tempfile.TemporaryDirectory() as out, tempfile.TemporaryFile("w+") as errors:
         command = [*BUILD, inputs, "-o", out, "--recipe", recipe, "--workers", "1"]
-        started, before, peak = time.perf_counter(), spent(), 0.0
+        started = time.perf_counter()
+        cpu_before = cpu_seconds_of_children()
         with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=errors, preexec_fn=cap_time) as driver:
-            # A limit on addresses would count the threads' stacks and the buffers that are never touched.
-            while driver.poll() is None:
-                with contextlib.suppress(psutil.Error):
-                    peak = max(peak, sum(one.memory_info().rss for one in (driver, *driver.children())) / 1e6)
-                    if peak > most_mb:
-                        driver.kill()
-                time.sleep(0.05)
-        errors.seek(0)
-        status, said = driver.returncode, errors.read().strip().rpartition("\n")[2]
-        failure = "over the cap on memory" if peak > most_mb else f"status {status}: {said}"
-        result = failure if status else fates_of(Manifest.read(out))
-        return Outcome(result, time.perf_counter() - started, spent() - before, peak)
+            peak_mb = watch_memory(driver, most_mb)
+        if not driver.returncode:
+            result: Result = count_outcomes(Manifest.read(out))
+        elif peak_mb > most_mb:
+            result = "over the cap on memory"
+        else:
+            errors.seek(0)
+            last_line = errors.read().strip().rpartition("\n")[2]
+            result = f"status {driver.returncode}: {last_line}"
+        return Outcome(result, time.perf_counter() - started, cpu_seconds_of_children() - cpu_before, peak_mb)
+
+
+def watch_memory(driver: psutil.Popen, most_mb: float) -> float:
+    """Wait for the build to end, kill it if it takes too much memory, and return its peak in MB."""
+    # A limit on addresses would count the threads' stacks and the buffers that are never touched.
+    peak_mb = 0.0
+    while driver.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            resident = sum(process.memory_info().rss for process in (driver, *driver.children()))
+            peak_mb = max(peak_mb, resident / 1e6)
+            if peak_mb > most_mb:
+                driver.kill()
+        time.sleep(0.05)
+    return peak_mb
+
+
+def describe_result(found: Result, expected: Result, recipe: str) -> str:
+    if isinstance(found, str):
+        return f"refused: {expected}" if is_right(found, expected, recipe) else f"WRONG: {found}"
+    # The pages that were kept come last.
+    outcomes = sorted(found, key=lambda outcome: outcome == "kept")
+    counts = ", ".join(f"{found[outcome]:,} {outcome}" for outcome in outcomes)
+    return counts if is_right(found, expected, recipe) else f"WRONG: {counts}"
 
 
 def main() -> None:
@@ -221,20 +249,18 @@ def main() -> None:
     args = parser.parse_args()
     failed = False
     print("| Input | Recipe | Seconds | CPU seconds | Peak MB | Result |\n|---|---|--:|--:|--:|---|")
-    for case in map(CASES.__getitem__, args.cases):
+    for name in args.cases:
+        case = CASES[name]
+        size = case.size_at(args.scale)
+        title = case.title.format(f"{size:,}")
         with tempfile.TemporaryDirectory() as folder:
-            size = case.size_at(args.scale)
-            expected, title = case.write(Path(folder), size), case.title.format(f"{size:,}")
+            expected = case.write(Path(folder), size)
             for recipe in case.recipes:
                 outcome = build_under_caps(Path(folder), recipe, args.memory, args.seconds)
-                found = outcome.result
-                said = found if isinstance(found, str) else ", ".join(f"{n:,} {x}" for x, n in found.items())
-                if not is_right(found, expected, recipe):
-                    failed, said = True, f"WRONG: {said}"
-                elif isinstance(expected, str):
-                    said = f"refused: {expected}"
+                failed |= not is_right(outcome.result, expected, recipe)
                 costs = f"{outcome.seconds:.1f} | {outcome.cpu_seconds:.1f} | {outcome.peak_mb:,.0f}"
-                print(f"| {title} | {recipe} | {costs} | {said} |", flush=True)
+                result = describe_result(outcome.result, expected, recipe)
+                print(f"| {title} | {recipe} | {costs} | {result} |", flush=True)
     sys.exit(failed)
 
 

@@ -12,16 +12,15 @@ import worst_cases
 from c4forge.model.errors import TrainingError
 from c4forge.model.run_folder import RunFolder
 from c4forge.pipelines import UsageError, load_recipe
-from c4forge.pipelines.crawl.inputs import Inputs
-from c4forge.pipelines.stages import dropped
-from c4forge.pipelines.stages.rehearsal import rehearse
+from c4forge.pipelines.build import exchange
+from c4forge.pipelines.build.in_process import trial_build
+from c4forge.pipelines.inputs.inputs import Inputs
 
 
 def benchmark(module, *options):
-    """The exit status, and the cells of the table that it prints."""
-    done = subprocess.run(
-        [sys.executable, module.__file__, *map(str, options)], stdout=subprocess.PIPE, text=True
-    )
+    """Run a benchmark, and return its exit status and the cells of the table that it prints."""
+    command = [sys.executable, module.__file__, *map(str, options)]
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
     return done.returncode, [line.strip("| ").split(" | ") for line in done.stdout.splitlines()[2:]]
 
 
@@ -31,8 +30,8 @@ def test_a_worst_case_has_the_right_result(name, tmp_path):
     expected = case.write(tmp_path, case.size_at(0.002))
     for recipe in case.recipes:
         try:
-            manifest = rehearse(Inputs.of(tmp_path).find_sources(), load_recipe(recipe)).manifest
-            found = worst_cases.fates_of(manifest)
+            manifest = trial_build(Inputs.of(tmp_path).find_sources(), load_recipe(recipe)).manifest
+            found = worst_cases.count_outcomes(manifest)
         except UsageError as error:
             found = str(error)
         assert worst_cases.is_right(found, expected, recipe), found
@@ -55,8 +54,13 @@ def test_killed_jobs_resume_to_the_same_bytes_and_losses():
 def test_a_loader_that_outlives_its_trainer_does_not_keep_the_run_locked(tmp_path):
     forks = multiprocessing.get_context("fork")
     ours, theirs = forks.Pipe()
+
+    def load():
+        theirs.send("started")
+        theirs.recv()
+
     with RunFolder(tmp_path).lock():
-        loader = forks.Process(target=lambda: (theirs.send("started"), theirs.recv()), daemon=True)
+        loader = forks.Process(target=load, daemon=True)
         loader.start()
         ours.recv()
         with pytest.raises(TrainingError, match="Another run"), RunFolder(tmp_path).lock():
@@ -78,6 +82,6 @@ def test_a_run_that_was_killed_after_its_last_checkpoint_is_tidied(corpus, tmp_p
 
 
 def test_a_file_with_too_many_keys_is_refused(sample, monkeypatch):
-    monkeypatch.setattr(dropped, "MAX_KEYS", 10)
+    monkeypatch.setattr(exchange, "MAX_KEYS", 10)
     with pytest.raises(UsageError, match="over the limit of 10 lines or sentences"):
-        rehearse(Inputs.of(sample).find_sources(), load_recipe())
+        trial_build(Inputs.of(sample).find_sources(), load_recipe())

@@ -9,18 +9,19 @@ import pyarrow.parquet as pq
 import pytest
 
 from c4forge.pipelines import UsageError, load_recipe
-from c4forge.pipelines.crawl.parquet import ParquetReader
-from c4forge.pipelines.crawl.records import ReadLog
-from c4forge.pipelines.named.domain_lists import load_domains
-from c4forge.pipelines.named.evaluation_files import read_passages
-from c4forge.pipelines.recipe_files import parse_settings
+from c4forge.pipelines.inputs.parquet import ParquetReader
+from c4forge.pipelines.inputs.records import ReadLog, ReadOptions
+from c4forge.pipelines.recipes.typed_values import parse_settings
+from c4forge.pipelines.steps.decontaminate.evaluation_files import read_passages
+from c4forge.pipelines.steps.domains.lists import load_domains
 
 FAR_DATES = pa.array([1, 2**31 - 1], pa.date32())
 
 
 @pytest.mark.parametrize("target", fuzz_targets.TARGETS)
 def test_any_input_is_used_or_refused(target, tmp_path):
-    rng, count = random.Random(target), 10 if target in ("build", "warc") else 50
+    rng = random.Random(target)
+    count = 10 if target in ("build", "warc") else 50
     accepted = [fuzz_targets.feed(target, rng.randbytes(400), tmp_path) for _ in range(count)]
     assert any(accepted)
 
@@ -36,15 +37,16 @@ def test_any_input_is_used_or_refused(target, tmp_path):
 )
 def test_an_odd_value_in_parquet_costs_no_row(name, column, field, expected):
     pq.write_table(pa.table({"text": ["one", "two"], name: column}), file := io.BytesIO())
-    (records,) = ParquetReader("odd", load_recipe(), ReadLog()).read(file, lambda _: None)
+    (records,) = ParquetReader("odd", ReadOptions(), ReadLog()).read(file, lambda _: None)
     assert (records.bodies.strings(), getattr(records, field)) == (["one", "two"], expected)
 
 
 def test_a_footer_that_contradicts_itself_is_damage_and_aborts_nothing():
     pq.write_table(pa.table({"text": ["one", "two"]}), file := io.BytesIO(), row_group_size=1)
     # The schema now says that the column is required, and its statistics still count nulls.
-    altered, log = file.getvalue().replace(b"\x25\x02\x18\x04text", b"\x25\x00\x18\x04text"), ReadLog()
-    assert not list(ParquetReader("odd", load_recipe(), log).read(io.BytesIO(altered), lambda _: None))
+    altered = file.getvalue().replace(b"\x25\x02\x18\x04text", b"\x25\x00\x18\x04text")
+    log = ReadLog()
+    assert not list(ParquetReader("odd", ReadOptions(), log).read(io.BytesIO(altered), lambda _: None))
     assert log.damaged_places == 2
 
 
@@ -76,7 +78,7 @@ def test_an_odd_recipe_is_refused_as_a_file_and_as_a_setting(line, tmp_path):
 def test_a_list_of_domains_that_nests_without_end_is_refused(tmp_path):
     (tmp_path / "deep").write_text("[" * 100_000)
     with pytest.raises(UsageError, match="deep must hold one domain a line or a JSON list"):
-        load_domains(str(tmp_path / "deep"), ())
+        load_domains(str(tmp_path / "deep"))
 
 
 def test_a_recipe_in_the_home_of_an_unknown_user_is_refused():
