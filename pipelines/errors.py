@@ -26,6 +26,10 @@ class MissingExtraError(UsageError):
     """The input is sound, and this installation cannot read it."""
 
 
+class StepError(UsageError):
+    """A step's code breaks a rule that all steps must follow."""
+
+
 class DamageError(BuildError):
     """An input is cut off or corrupt, and damage was not allowed."""
 

@@ -4,7 +4,7 @@ import dataclasses
 
 from ..recipes.prepared import prepare_recipe
 from ..recipes.recipe import Recipe
-from ..steps.core import Batch, Page
+from ..steps.core import Batch, CorpusStep, Page
 from ..steps.core.run import PlacedStep, run_steps
 from .trace import StepTrace, trace_page
 
@@ -20,21 +20,26 @@ class Trial:
     later_steps: list[StepTrace]
     # If it is kept: its text at the end.
     text: str | None
+    # The steps that could not run, since they need a URL or the URLs of the whole input.
+    skipped_steps: list[str]
 
 
-def try_text(text: str, recipe: Recipe) -> Trial:
-    # A text has no URL, so the lists of URLs and domains do not apply.
+def try_text(text: str, recipe: Recipe, url: str = "") -> Trial:
+    skipped = [step for step in recipe.steps if step.needs_url and (isinstance(step, CorpusStep) or not url)]
+    skipped_names = [step.name for step in skipped]
     prepared = prepare_recipe(
-        recipe.replace(steps=tuple(step for step in recipe.steps if not step.needs_url))
+        recipe.replace(steps=tuple(step for step in recipe.steps if step not in skipped))
     )
     prepared.install_modules()
     recipe = prepared.recipe
-    trace = trace_page(recipe, recipe.placed_steps, recipe.batch_of_pages([Page("", text)]), _run)
+
+    trace = trace_page(recipe, recipe.placed_steps, recipe.batch_of_pages([Page(url, text)]), _run)
     if len(trace.remaining):
         (final_text,) = trace.remaining.text.strings()
-        return Trial("kept", "kept", "", trace.steps, [], final_text)
+        return Trial("kept", "kept", "", trace.steps, [], final_text, skipped_names)
     last = trace.steps[-1]
-    return Trial(last.reason, last.label, last.detail, trace.steps, _try_later_line_rules(recipe, last), None)
+    later_steps = _try_later_line_rules(recipe, last)
+    return Trial(last.reason, last.label, last.detail, trace.steps, later_steps, None, skipped_names)
 
 
 def _run(placed: PlacedStep, page: Batch) -> Batch:

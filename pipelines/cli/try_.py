@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "file", nargs="?", default="-", metavar="FILE", help="UTF-8 text (default: standard input)"
     )
+    parser.add_argument("--url", default="", help="the page's URL, for the steps that look at it")
     arguments.add_recipe(parser)
     arguments.add_json(parser)
 
@@ -23,11 +24,13 @@ def run(args: argparse.Namespace) -> int:
     from ..audit.trial import try_text
 
     recipe = arguments.recipe_of(args)
-    trial = try_text(_read(args.file, recipe.max_record_bytes), recipe)
+    trial = try_text(_read(args.file, recipe.max_record_bytes), recipe, args.url)
     if args.json:
         print_json(trial)
         return 0
     print_steps(trial.steps)
+    for name in trial.skipped_steps:
+        say(f"  {name}: skipped, since it needs {'the whole input' if args.url else 'a URL (--url)'}")
     outcome = "kept" if trial.text is not None else describe_drop(trial.label, trial.detail)
     say(f"On its own, this page is {outcome}.")
     for step in trial.later_steps:

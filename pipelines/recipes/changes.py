@@ -22,8 +22,8 @@ from . import usual_order
 from .recipe import Recipe, setting_of, step_class, step_from_dict, with_checked_values
 from .typed_values import Typed, value_for
 
-_TYPED_OFF = ("false", "none", '"none"', "", '""', "[]", "0")
-_OFF: tuple[object, ...] = (False, None, "none", "", [], ())
+_TYPED_OFF = ("false", "none", '"none"', "", '""', "[]")
+_OFF: tuple[object, ...] = (None, "none", "", [], ())
 
 
 def apply_changes(recipe: Recipe, changes: Mapping[str, object], folder: Path) -> Recipe:
@@ -90,7 +90,7 @@ class _StepEditor:
 
     def apply(self, changes: Mapping[str, object]) -> None:
         switches = {key: changes[key] for key in self.order if key in changes}
-        removed = [name for name, value in switches.items() if _is_off(value)]
+        removed = [name for name, value in switches.items() if _is_off(name, value)]
         for name, value in switches.items():
             if name not in removed:
                 self._switch_on(name, value)
@@ -152,8 +152,22 @@ class _StepEditor:
             self.steps = usual_order.with_second_bad_words(self.steps)
 
 
-def _is_off(value: object) -> bool:
+def _is_off(name: str, value: object) -> bool:
+    """Say whether the value removes the step. Zero does so unless the step's main setting can be zero."""
+    if value is False:
+        return True
+    if value == 0 or (isinstance(value, Typed) and value == "0"):
+        return not _main_setting_takes_zero(name)
     return value.lower() in _TYPED_OFF if isinstance(value, Typed) else value in _OFF
+
+
+def _main_setting_takes_zero(name: str) -> bool:
+    step = step_class(name)()
+    try:
+        with_checked_values(step, {step.main_setting: 0})
+    except UsageError:
+        return False
+    return True
 
 
 def _explain_unused(key: str) -> None:

@@ -6,6 +6,7 @@ import pytest
 
 from c4forge.pipelines import load_recipe
 from c4forge.pipelines.recipes.typed_values import parse_settings
+from c4forge.pipelines.steps.registry import REGISTRY
 
 START = "strip_lines newest_capture clean_lines"
 
@@ -87,3 +88,10 @@ def test_steps_gives_exactly_the_steps_named(typed, expected):
 def test_a_named_step_keeps_the_settings_that_it_has_in_the_recipe():
     (step,) = load_recipe("tfds-en", steps="clean_lines").steps
     assert step.min_words_per_line == 5
+
+
+@pytest.mark.parametrize("zero", [0, *parse_settings(["any=0"]).values()])
+def test_zero_removes_a_step_only_if_its_main_setting_cannot_be_zero(zero, monkeypatch):
+    assert "min_long_lines" not in names(load_recipe("tfds-multilingual", min_long_lines=zero))
+    monkeypatch.setattr(REGISTRY["gopher_quality"].load(), "main_setting", "min_words")
+    assert as_run(load_recipe(gopher_quality=zero), "gopher_quality").min_words == 0

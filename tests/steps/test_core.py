@@ -4,6 +4,7 @@ import pytest
 from one_step import Dropped, apply_step
 
 from c4forge.pipelines import Page, Recipe
+from c4forge.pipelines.errors import StepError
 from c4forge.pipelines.steps.core import CorpusStep, Keys, PageStep, Reason
 from c4forge.pipelines.steps.core.run import run_steps
 from c4forge.pipelines.steps.descriptions import describe_step
@@ -25,6 +26,19 @@ class ForgetsItsResult(PageStep):
         return pages
 
 
+class ForgetsItsText(PageStep):
+    rewrites_text = True
+
+    def apply(self, pages):
+        pages.with_text(["new"])
+        return pages
+
+
+class ReturnsNothing(PageStep):
+    def apply(self, pages):
+        pass
+
+
 class HidesItsRewrite(PageStep):
     def apply(self, pages):
         return pages.with_text(["new"])
@@ -43,15 +57,32 @@ class Miscounts(PageStep):
 @pytest.mark.parametrize(
     ("step", "cause"),
     [
-        (ForgetsItsResult, "must return the batch that its last call of `drop` gave"),
+        (ForgetsItsResult, "lost a batch"),
+        (ForgetsItsText, "lost a batch"),
+        (ReturnsNothing, "must return a batch"),
         (HidesItsRewrite, "must set `rewrites_text = True`"),
         (HidesItsReason, "must list 'secret' in `reasons`"),
-        (Miscounts, "has 1 pages, and the step gave 2 values"),
+        (Miscounts, "gave 2 values for a batch of 1 pages"),
     ],
 )
 def test_a_step_that_breaks_its_declarations_is_stopped(step, cause):
-    with pytest.raises((TypeError, ValueError), match=cause):
+    with pytest.raises(StepError, match=cause):
         apply_step(step(), ["old"])
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("limit = 3", "A setting needs a type"),
+        ("main_settings = 'limit'", "Did you mean main_setting"),
+        ("main_setting = 'limit'", "is none of its settings"),
+        ("rewrites_text: bool = True", "Remove its type"),
+        ("reasons = Reason('any', 'any')", "must be a tuple of reasons"),
+    ],
+)
+def test_a_slip_in_the_class_is_refused_when_it_is_defined(body, cause):
+    with pytest.raises(StepError, match=cause):
+        exec(f"class Slip(PageStep):\n    {body}", {"PageStep": PageStep, "Reason": Reason})
 
 
 class CountsItsPages(PageStep):

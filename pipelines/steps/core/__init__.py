@@ -2,8 +2,9 @@
 
 from .batch import Batch, Page
 from .keys import Duplicates, Keys
+from .reasons import Line, Reason
 from .settings import Count, FilePath, FilePaths, Number, Phrase, Phrases, Positive, Share, UpTo100
-from .step import CorpusStep, Line, PageStep, Reason, Step
+from .step import CorpusStep, PageStep, Step
 
 __all__ = [
     "Batch",

@@ -9,6 +9,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ...errors import StepError
 from ...inputs.dates import moment_at
 from ...text.kernel import Ints, Mask, Words
 from ...text.texts import Texts
@@ -56,6 +57,8 @@ class Batch:
     # What steps have added: `split` and `language`, which decide a document's shard.
     columns: Mapping[str, Strings] = dataclasses.field(default_factory=dict)
     step: int = READING
+    # The log's count of edits when this batch's text or columns were last set. It shows up a lost batch.
+    edit: int = 0
     derived_from_text: dict[Callable[[Texts], Any], PerPage] = dataclasses.field(default_factory=dict)
 
     @staticmethod
@@ -167,16 +170,16 @@ class Batch:
         texts = text if isinstance(text, Texts) else Texts.of(text)
         self._one_for_each_page(texts.starts, np.int64)
         changed_by = np.where(True if changed is None else changed, self.step, self.changed_by)
-        return dataclasses.replace(self, text=texts, changed_by=changed_by, derived_from_text={})
+        return self._edited(text=texts, changed_by=changed_by, derived_from_text={})
 
     def with_column(self, name: str, values: Sequence[str] | Strings) -> Batch:
         """Set the column `split` or `language`."""
         columns = {**self.columns, name: self._one_for_each_page(values, np.str_)}
-        return dataclasses.replace(self, columns=columns, changed_by=np.full(len(self), self.step))
+        return self._edited(columns=columns, changed_by=np.full(len(self), self.step))
 
     # Recording
 
-    def count(self, group: str, name: str, amounts: Ints | Mask | Sequence[int]) -> None:
+    def count(self, group: str, name: str, amounts: Ints | Mask | Sequence[int]) -> Batch:
         """Add an amount for each page to a count, which the manifest and the report then show."""
         label = self._label(group, name)
         # The manifest lists the count even if it stays zero.
@@ -185,6 +188,7 @@ class Batch:
         counted = np.flatnonzero(each)
         if len(counted):
             self.log.counts.add(self.numbers[counted], label=label, amount=each[counted])
+        return self
 
     def record_cut_lines(self, rows: Ints, lines: Ints, reason: str) -> None:
         """Record that these lines of these pages were cut, so that `explain` need not run the step."""
@@ -210,8 +214,13 @@ class Batch:
             changed_by=self.changed_by[chosen],
             columns={name: values[chosen] for name, values in self.columns.items()},
             step=self.step,
+            edit=self.edit,
             derived_from_text={key: value.take(chosen) for key, value in self.derived_from_text.items()},
         )
+
+    def _edited(self, **changes: Any) -> Batch:
+        self.log.edits += 1
+        return dataclasses.replace(self, edit=self.log.edits, **changes)
 
     def _label(self, kind: str, detail: str = "") -> int:
         return self.log.number_of(Label(self.step, kind, detail))
@@ -224,7 +233,8 @@ class Batch:
     def _one_for_each_page(self, values: Any, kind: type[np.generic]) -> NDArray[Any]:
         array = np.asarray(values, kind)
         if array.shape != (len(self),):
-            raise ValueError(
-                f"The batch has {len(self)} pages, and the step gave {array.size} values for them."
+            raise StepError(
+                f"A step gave {array.size} values for a batch of {len(self)} pages. "
+                "After a `drop`, compute them from the batch that it returned."
             )
         return array

@@ -70,6 +70,8 @@ class PageLog:
         self.drops = LogTable(DROP, tables.drops)
         self.counts = LogTable(COUNT, tables.counts)
         self.cuts = LogTable(CUT, tables.cuts)
+        # How often a step has set the text or a column of a batch.
+        self.edits = 0
 
     def stored_tables(self) -> StoredTables:
         return StoredTables(

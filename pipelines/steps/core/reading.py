@@ -12,8 +12,8 @@ from ...text.utf8 import repair_utf8
 from .batch import Batch, Page
 from .facts import PageFacts, Responses
 from .page_log import PageLog
+from .reasons import Reason
 from .settings import Phrase, Phrases, Settings
-from .step import Reason
 
 _OVERSIZE = Reason("oversize_record", "record too large to load")
 _NO_DATE = Reason("no_date", "no date")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...errors import StepError
 from ...text.kernel import Ints
 from ...text.rows import Rows, make_rows
 from .batch import Batch
@@ -58,10 +59,7 @@ def run_steps(
     for placed in steps:
         if not len(pages):
             break
-        before = dataclasses.replace(pages, step=placed.number)
-        drops_before = len(pages.log.drops)
-        pages = _run_step(placed, before, find_duplicates)
-        _check_result(placed.step, before, pages, drops_before)
+        pages = _run_step(placed, dataclasses.replace(pages, step=placed.number), find_duplicates)
     return pages
 
 
@@ -69,10 +67,10 @@ def _run_step(placed: PlacedStep, pages: Batch, find_duplicates: FindDuplicates)
     step = placed.step
     if isinstance(step, CorpusStep):
         duplicates = find_duplicates(step, pages)
-        return pages if duplicates is None else step.apply(pages, duplicates)
+        return pages if duplicates is None else _apply(step, pages, duplicates)
     assert isinstance(step, PageStep)
     if placed.repeats is None:
-        return step.apply(pages)
+        return _apply(step, pages)
     return _apply_to_some(step, pages, np.flatnonzero(pages.changed_by > placed.repeats))
 
 
@@ -80,7 +78,7 @@ def _apply_to_some(step: PageStep, pages: Batch, chosen: Ints) -> Batch:
     """Apply a step that rewrites no text to some pages, and let the others pass as they are."""
     if not len(chosen):
         return pages
-    passed = step.apply(pages.subset(chosen))
+    passed = _apply(step, pages.subset(chosen))
     places = np.searchsorted(pages.rows, passed.rows)
 
     columns = dict(pages.columns)
@@ -100,15 +98,26 @@ def _apply_to_some(step: PageStep, pages: Batch, chosen: Ints) -> Batch:
     return merged.subset(np.flatnonzero(remains))
 
 
-def _check_result(step: Step, before: Batch, after: Batch, drops_before: int) -> None:
-    """Raise if a step did what it has not declared, since a build would then go wrong in silence."""
+def _apply(step: PageStep | CorpusStep, pages: Batch, *duplicates: Duplicates) -> Batch:
+    """Call the step's `apply`. Raise if it did what it has not declared, which would corrupt the build."""
     owner = type(step).__name__
-    if len(before) - len(after) != len(after.log.drops) - drops_before:
-        raise TypeError(f"{owner}.apply must return the batch that its last call of `drop` gave.")
-    if after.text.data is not before.text.data and not step.rewrites_text:
-        raise TypeError(f"{owner} changes text, so it must set `rewrites_text = True`.")
-    if undeclared := after.columns.keys() - before.columns.keys() - set(step.adds_columns):
-        raise TypeError(f"{owner} must list {undeclared.pop()!r} in `adds_columns`.")
+    log = pages.log
+    drops_before = len(log.drops)
+    result = step.apply(dataclasses.replace(pages, edit=log.edits), *duplicates)
+
+    if not isinstance(result, Batch):
+        raise StepError(f"{owner}.apply must return a batch, and it returned {result!r:.80}.")
+    has_lost_drops = len(pages) - len(result) != len(log.drops) - drops_before
+    if has_lost_drops or result.edit != log.edits:
+        raise StepError(
+            f"{owner}.apply lost a batch that `drop` or `with_text` returned. "
+            "Keep each result, as in `pages = pages.with_text(texts)`, and return the last."
+        )
+    if result.text.data is not pages.text.data and not step.rewrites_text:
+        raise StepError(f"{owner} changes text, so it must set `rewrites_text = True`.")
+    if undeclared := result.columns.keys() - pages.columns.keys() - set(step.adds_columns):
+        raise StepError(f"{owner} must list {undeclared.pop()!r} in `adds_columns`.")
     declared = {reason.name for reason in step.all_reasons()}
-    if undeclared := after.log.reasons_since(drops_before) - declared:
-        raise TypeError(f"{owner} must list {undeclared.pop()!r} in `reasons`.")
+    if undeclared := log.reasons_since(drops_before) - declared:
+        raise StepError(f"{owner} must list {undeclared.pop()!r} in `reasons`.")
+    return result

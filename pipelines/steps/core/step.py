@@ -9,39 +9,17 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self, cast
+from typing import Any, ClassVar, Self, cast
 
 from ...errors import UsageError
 from ...inputs.source import Piece
 from ...storage import absolute, open_location
 from ...text.kernel import Ints, Mask, Words
 from .batch import Batch
+from .declarations import check_class_body
 from .keys import Duplicates, Keys, find_originals
+from .reasons import Line, Reason
 from .settings import Settings
-
-
-class Reason(NamedTuple):
-    """A reason for dropping a page or a line."""
-
-    # As the manifest has it, such as `bad_word`, and as people read it.
-    name: str
-    label: str
-    # What the detail of such a drop is, such as "Word". The report ranks the details under this heading.
-    detail: str = ""
-    # Whether the detail is a piece of the page's text, which the report then marks.
-    detail_is_quote: bool = False
-    # The group of the manifest's `counts` in which each detail is counted, if any.
-    counted_in: str = ""
-
-
-class Line(NamedTuple):
-    """A line of a page, as `explain` shows it."""
-
-    text: str
-    # Why a step dropped it. Empty if it was kept.
-    reason: str = ""
-    # The phrase in it that the reason is about.
-    phrase: str = ""
 
 
 def name_of_class(class_name: str) -> str:
@@ -73,6 +51,7 @@ class Step(Settings):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls.name = name_of_class(cls.__name__)
+        check_class_body(cls)
 
     def all_reasons(self) -> tuple[Reason, ...]:
         """Return the drop reasons. Override this where they depend on the settings."""

@@ -1,0 +1,53 @@
+"""Checks the body of a step's class when it is defined, so that a slip in it does not pass in silence."""
+
+import annotationlib
+import difflib
+import functools
+import inspect
+from typing import Any
+
+from ...errors import StepError
+from .reasons import Reason
+
+
+def check_class_body(step: Any) -> None:
+    """Raise a `StepError` unless each value in the class is a typed setting or a sound declaration."""
+    declarations = _declarations_of(step)
+    for name, value in vars(step).items():
+        if name in declarations and _is_setting(step, name):
+            raise StepError(f"{step.__name__}.{name} is a declaration and no setting. Remove its type.")
+        is_code = callable(value) or hasattr(value, "__get__")
+        if not (is_code or name.startswith("_") or name in declarations or name in _annotations_of(step)):
+            close = difflib.get_close_matches(name, declarations, 1, cutoff=0.8)
+            hint = (
+                f"Did you mean {close[0]}?"
+                if close
+                else f"A setting needs a type, as in `{name}: Count = 3`."
+            )
+            raise StepError(f"{step.__name__}.{name} is no setting and no declaration. {hint}")
+
+    for name in ("reasons", "line_reasons"):
+        if not all(isinstance(reason, Reason) for reason in getattr(step, name)):
+            raise StepError(f"{step.__name__}.{name} must be a tuple of reasons, as in `(Reason(...),)`.")
+    if step.main_setting and not _is_setting(step, step.main_setting):
+        raise StepError(f"The main setting of {step.__name__}, {step.main_setting}, is none of its settings.")
+
+
+def _declarations_of(step: type) -> set[str]:
+    """Return the names that the base classes declare with `ClassVar`."""
+    return {
+        name
+        for base in step.__mro__[1:]
+        for name, annotation in _annotations_of(base).items()
+        if annotation.startswith("ClassVar")
+    }
+
+
+@functools.cache
+def _annotations_of(owner: type) -> dict[str, str]:
+    return annotationlib.get_annotations(owner, format=annotationlib.Format.STRING)
+
+
+def _is_setting(step: type, name: str) -> bool:
+    # msgspec keeps each field in a slot.
+    return inspect.ismemberdescriptor(getattr(step, name, None))
