@@ -1,6 +1,5 @@
 """Dates as archives and tables spell them."""
 
-import contextlib
 import datetime
 import email.utils
 import re
@@ -23,6 +22,10 @@ _YEAR_FIRST = re.compile(
     r"(?P<year>[0-9]{4})[/.-](?P<month>[0-9]{1,2})[/.-](?P<day>[0-9]{1,2})(?P<time>[ T].*)?"
 )
 _NAMED_ZONE = re.compile(r" ?(UTC|GMT)$")
+_FULL_YEAR_LAST = re.compile(r" [0-9]{4}$")
+_TWELVE_HOUR_TIME = re.compile(
+    r"(?<= )(?P<hour>0?[1-9]|1[0-2])(?P<rest>(:[0-9]{2}){1,2}) ?(?P<half>[AP]M)\b", re.IGNORECASE
+)
 _UNITS_A_SECOND = (1, 10**3, 10**6, 10**9)
 
 
@@ -66,9 +69,30 @@ def as_iso(date: str) -> str:
     if found := _YEAR_FIRST.fullmatch(date):
         time = _NAMED_ZONE.sub("Z", found["time"] or "")
         return f"{found['year']}-{found['month']:0>2}-{found['day']:0>2}{time}"
-    with contextlib.suppress(ValueError, OverflowError):
+    return _from_month_name(date) or date
+
+
+def _from_month_name(date: str) -> str:
+    """Read an HTTP date, or a shorter one such as 2 Jan 2020 or January 2, 2020 1:30 PM."""
+    if ":" in date:
+        # The parser would take PM for a time zone that it does not know, and ignore it.
+        date = _TWELVE_HOUR_TIME.sub(_in_24_hours, date)
+    elif _FULL_YEAR_LAST.search(date):
+        # The parser needs a time.
+        date += " 00:00"
+    else:
+        return ""
+    try:
         return email.utils.parsedate_to_datetime(date).isoformat()
-    return date
+    except ValueError, OverflowError:
+        return ""
+
+
+def _in_24_hours(time: re.Match[str]) -> str:
+    hour = int(time["hour"]) % 12
+    if time["half"].upper() == "PM":
+        hour += 12
+    return f"{hour}{time['rest']}"
 
 
 def _from_digits(digits: str) -> str:

@@ -62,7 +62,8 @@ class Source:
                 f"{self.location} is no WET archive, WARC archive, JSON Lines or Parquet file: "
                 f"its first {HEAD_BYTES >> 20} MiB holds no WARC record, "
                 "and it begins with no line that is a JSON object in UTF-8. "
-                "Leave it out, with a glob such as '*.wet.gz' if it lies among the others."
+                "If it is a JSON array, save it with one object a line. "
+                "Otherwise leave it out, with a glob such as '*.wet.gz' if it lies among the others."
             )
         return found
 

@@ -80,7 +80,10 @@ def test_dates_as_tables_spell_them(build, tmp_path):
         **dict.fromkeys([1577968200, 1577968200000, "2020/1/2 12:30", "2020-01-02 12:30:00 UTC"], NOON),
         **dict.fromkeys(["Thu, 02 Jan 2020 12:30:00 GMT", "2020-01-02T12:30:00.Z"], NOON),
         **dict.fromkeys([20200102, "2020-01-01T24:00:00Z"], midnight),
-        **dict.fromkeys(["01/02/2020", 2020, "yesterday"], None),
+        **dict.fromkeys(["2 Jan 2020", "January 2, 2020", "Jan 2, 2020 12:00 AM"], midnight),
+        "Jan 2, 2020 12:30 PM": NOON,
+        "2 January 2020 1:30:00 pm +0100": NOON,
+        **dict.fromkeys(["01/02/2020", 2020, "yesterday", "Jan 2020", "1 2 2020", "02 Jan 20"], None),
     }
     rows = [{"text": article(i), "url": f"http://a.test/{i}", "date": date} for i, date in enumerate(dates)]
     build(json_lines(rows))
