@@ -1,11 +1,12 @@
 """What `c4forge plan` counts, against real builds and against the manual."""
 
+import collections
 import dataclasses
 import json
 from pathlib import Path
 
 import pytest
-from crawls import EXAMPLE, random_records, write_wet
+from crawls import EXAMPLE, members, random_records, write_wet
 
 from c4forge.pipelines import build_corpus, load_recipe, plan_build
 from c4forge.pipelines.build import tasks
@@ -28,8 +29,8 @@ WHOLE_CRAWL = Workload(
     pages=2_500_000_000,
     documents=0,
     output_bytes=650 * 10**9,
-    staging_bytes=2_800 * 10**9,
-    shuffle_bytes=880 * 10**9,
+    staging_bytes=3_750 * 10**9,
+    shuffle_bytes=910 * 10**9,
     cpu_hours=23.3 * 7e12 / 802e6 / 3600,
 )
 
@@ -71,6 +72,26 @@ def test_the_staged_objects_are_those_that_a_build_leaves(sample, tmp_path, name
     assert count_staged_objects(len(manifest.inputs), recipe) == len(staged)
 
 
+@pytest.mark.parametrize("changes", [{}, {"near_duplicates": True}], ids=["c4", "one more pass"])
+def test_the_requests_are_those_that_s3_gets(s3_server, bucket, changes):
+    # With so large a share, every shard has held-out documents, as it does in a real crawl.
+    recipe = load_recipe("c4", validation_one_in=2, **changes)
+
+    def requests_of_a_build(files):
+        bucket.put({f"{files}/{i}.gz": b"".join(members(random_records(i, 20))) for i in range(files)})
+        job = Job.of(f"{bucket.url}/out{files}", recipe, keep_work=True)
+        s3_server.requests.clear()
+        build_in_process(job, job.find_sources(Inputs.of(f"{bucket.url}/{files}")))
+        manifest_written = s3_server.requests.index(("PUT", f"/{bucket.name}/out{files}/manifest.json"))
+        return collections.Counter(method for method, _ in s3_server.requests[:manifest_written])
+
+    # The difference leaves out the requests that a build makes only once.
+    measured = requests_of_a_build(files=3) - requests_of_a_build(files=1)
+    planned = count_requests(2, recipe)
+    assert planned.writes == measured["PUT"] + measured["POST"]
+    assert planned.reads == measured["GET"] + measured["HEAD"]
+
+
 def test_deletes_take_time_that_more_workers_do_not_save():
     slow = project(deletes_a_second=100)
     fast = project(deletes_a_second=200)
@@ -82,7 +103,7 @@ def test_deletes_take_time_that_more_workers_do_not_save():
 
 
 def test_soft_deleted_staging_is_billed_for_a_week():
-    a_week = 2_800 * 0.020 * 7 * 24 / 730
+    a_week = 3_750 * 0.020 * 7 * 24 / 730
     assert project().dollars["soft_deleted_staging"] == pytest.approx(a_week)
     assert project().dollars["total"] - project(soft_delete_days=0).dollars["total"] == pytest.approx(a_week)
 
