@@ -31,6 +31,8 @@ _THEIR_FIELDS = {
     "epsilon": "layer_norm_epsilon",
 }
 _EXPORTED = ("model.safetensors", vocab.FILE, "tokenizer.json", "tokenizer_config.json", "config.json")
+# The system takes a timeout as milliseconds in a 32-bit integer, which holds a little over 24 days.
+_LONGEST_TIMEOUT_SECONDS = 24 * 24 * 60 * 60
 
 
 def find_vocabulary(name: str) -> Vocabulary:
@@ -114,15 +116,23 @@ def _folder_with(name: str, *patterns: str) -> Path:
         # Only a name of the hub's form goes there, so that a mistyped path is not sent anywhere.
         if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) or os.path.exists(name.partition("/")[0]):
             raise UsageError(f"{name} is no folder, and no Hugging Face name such as google-t5/t5-small.")
-        import huggingface_hub
-
-        try:
-            folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=list(patterns)))
-        except Exception as error:
-            raise UsageError(f"Cannot get {name} from Hugging Face: {str(error).splitlines()[0]}") from None
+        folder = _download(name, list(patterns))
     if not (folder / vocab.FILE).is_file():
         raise UsageError(f"{name} holds no T5 model: it has no {vocab.FILE}.")
     return folder
+
+
+def _download(name: str, patterns: list[str]) -> Path:
+    """Return the cached folder of a model on Hugging Face, with the files that match the patterns."""
+    from huggingface_hub import constants, snapshot_download
+
+    # Mirrors advise HF_HUB_ETAG_TIMEOUT=1500000000, which overflows when the client opens a connection.
+    # That setting overrides the `etag_timeout` argument, so the setting itself has to be capped.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_TIMEOUT_SECONDS)
+    try:
+        return Path(snapshot_download(name, allow_patterns=patterns))
+    except Exception as error:
+        raise UsageError(f"Cannot get {name} from Hugging Face: {str(error).splitlines()[0]}") from None
 
 
 def _read_shape(folder: Path) -> Shape:

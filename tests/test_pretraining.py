@@ -1,14 +1,18 @@
 """Span corruption, the loader, and whole runs of `c4forge-t5`."""
 
 import dataclasses
+import hashlib
 import itertools
+import json
 import os
 import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import numpy as np
@@ -373,6 +377,48 @@ def test_what_cannot_work_gets_one_line(corpus, sample, tmp_path, t5):
     assert "another corpus" in refusal("pretrain", tmp_path / "small", "-o", run, *vocab)
     next(run.glob("checkpoints/*/model.safetensors")).write_bytes(b"cut")
     assert "is damaged" in refusal(*pretrain(corpus, run, 2))
+
+
+@pytest.fixture
+def mirror(corpus):
+    """Serve one model's vocabulary as Hugging Face does, but with a new connection for each request."""
+    vocabulary = (corpus.parent / "spiece.model").read_bytes()
+    commit = "1" * 40
+    blob = hashlib.sha1(vocabulary).hexdigest()
+    listing = [{"type": "file", "path": "spiece.model", "size": len(vocabulary), "oid": blob}]
+    bodies = {
+        "/api/models/some/model/revision/main": json.dumps({"id": "some/model", "sha": commit}).encode(),
+        f"/api/models/some/model/tree/{commit}": json.dumps(listing).encode(),
+        f"/some/model/resolve/{commit}/spiece.model": vocabulary,
+    }
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            body = bodies.get(self.path.partition("?")[0], b"")
+            self.send_response(200 if body else 404)
+            self.send_header("Content-Length", str(len(body)))
+            self.send_header("ETag", f'"{blob}"')
+            self.send_header("X-Repo-Commit", commit)
+            self.end_headers()
+            if self.command == "GET":
+                self.wfile.write(body)
+
+        do_HEAD = do_GET
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_a_download_works_with_the_timeout_that_mirrors_advise(corpus, mirror, tmp_path):
+    # The client reads its settings when it is imported, so it needs a process of its own.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+    env |= {"HF_ENDPOINT": mirror, "HF_HOME": str(tmp_path / "hf"), "HF_HUB_ETAG_TIMEOUT": "1500000000"}
+    script = "from c4forge.model.weights import find_vocabulary; print(find_vocabulary('some/model').size)"
+    result = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert int(result.stdout) == find_vocabulary(str(corpus.parent / "spiece.model")).size
 
 
 def test_the_trainer_loads_neither_beam_nor_transformers():

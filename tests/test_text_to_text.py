@@ -354,7 +354,8 @@ def test_what_cannot_work_gets_one_line(start, corpus, tmp_path, t5):
     ],
 )
 def test_the_released_model_scores_as_it_does_in_transformers(data, t5, task, file, metric, expected):
-    _, out, _ = t5(
+    status, out, err = t5(
         "evaluate", "google-t5/t5-small", "--task", task, "--data", data / "tasks" / file, "--json"
     )
+    assert status == 0, err
     assert json.loads(out)[metric] == pytest.approx(expected, abs=0.003)
