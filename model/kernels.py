@@ -119,10 +119,11 @@ class _TiledAttention(torch.autograd.Function):
 
 def mean_loss(logits_NV: Tensor, targets_N: Tensor) -> Tensor:
     """Cross-entropy over the targets that are no padding. It may overwrite the logits."""
+    logits_NV = logits_NV.to(torch.promote_types(logits_NV.dtype, torch.float32))
     if torch.compiler.is_compiling():
         # The compiler fuses this form into one pass each way, with no copy of the logits in fp32.
-        return functional.cross_entropy(logits_NV.float(), targets_N, ignore_index=PAD)
-    return cast(Tensor, _LossInPlace.apply(logits_NV.float(), targets_N))
+        return functional.cross_entropy(logits_NV, targets_N, ignore_index=PAD)
+    return cast(Tensor, _LossInPlace.apply(logits_NV, targets_N))
 
 
 class _LossInPlace(torch.autograd.Function):
@@ -134,7 +135,9 @@ class _LossInPlace(torch.autograd.Function):
         chosen_N = shifted_NV.gather(1, targets_N[:, None])[:, 0]
         # Below this, a probability would be a denormal number, which a CPU multiplies very slowly.
         odds_NV = shifted_NV.clamp_(min=-60).exp_()
-        total_N, weight_N = odds_NV.sum(1), (targets_N != PAD) / (targets_N != PAD).sum()
+        total_N = odds_NV.sum(1)
+        is_real_N = targets_N != PAD
+        weight_N = is_real_N.to(logits_NV.dtype) / is_real_N.sum()
         context.save_for_backward(odds_NV, total_N, weight_N, targets_N)
         return ((total_N.log() - chosen_N) * weight_N).sum()
 

@@ -10,6 +10,7 @@ import pytest
 import torch
 import transformers
 from torch.nn.utils import parameters_to_vector
+from transformers.models.t5.modeling_t5 import T5LayerNorm
 from transformers.optimization import Adafactor as TheirAdafactor
 
 from c4forge.model import optimizers
@@ -35,31 +36,46 @@ TARGETS = ["<extra_id_0> dog <extra_id_1> the", "Das Haus ist wunderbar.", "the 
 
 @pytest.fixture(scope="module", params=["google-t5/t5-small", "google/flan-t5-small"])
 def pair(request):
+    # Ours loads first, because it caps a timeout of the hub's client that can also break their downloads.
+    ours, vocabulary = load_model(request.param)
     theirs = transformers.T5ForConditionalGeneration.from_pretrained(
         request.param, dtype=torch.float32
     ).eval()
-    return *load_model(request.param), theirs, transformers.AutoTokenizer.from_pretrained(request.param)
+    return ours, vocabulary, theirs, transformers.AutoTokenizer.from_pretrained(request.param)
 
 
 @pytest.mark.parametrize("rows", [slice(None), slice(2, 3)], ids=["padded", "unpadded"])
 @pytest.mark.model_hub
-def test_logits_loss_and_gradients(pair, rows):
+def test_logits_loss_and_gradients(pair, rows, monkeypatch):
     ours, _, theirs, tokenizer = pair
-    inputs, targets = (
-        tokenizer(texts[rows], padding=True, return_tensors="pt") for texts in (PROMPTS, TARGETS)
-    )
+    inputs = tokenizer(PROMPTS[rows], padding=True, return_tensors="pt")
+    targets = tokenizer(TARGETS[rows], padding=True, return_tensors="pt")
+    labels = targets.input_ids.masked_fill(targets.attention_mask == 0, -100)
     is_real = None if inputs.attention_mask.all() else inputs.attention_mask.bool()
-    expected = theirs(**inputs, labels=targets.input_ids.masked_fill(targets.attention_mask == 0, -100))
-    assert (ours.logits(inputs.input_ids, targets.input_ids, is_real) - expected.logits).abs().max() <= 1e-4
-    loss = ours(inputs.input_ids, targets.input_ids, is_real)
-    assert loss.item() == pytest.approx(expected.loss.item(), abs=1e-4)
-    for model, value in ((ours, loss), (theirs, expected.loss)):
-        model.zero_grad()
-        value.backward()
-    for name, parameter in ours.named_parameters():
-        assert (
-            parameter.grad - theirs.get_parameter(their_name(name, ours.shape)).grad
-        ).abs().max() <= 1e-4, name
+    batch = inputs.input_ids, targets.input_ids, is_real
+    with torch.no_grad():
+        expected = theirs(**inputs, labels=labels)
+        assert (ours.logits(*batch) - expected.logits).abs().max() <= 1e-4
+        assert ours(*batch).item() == pytest.approx(expected.loss.item(), abs=1e-4)
+
+    # In fp32, the rounding of PyTorch's cross-entropy alone moves their gradients by over 1e-4 on some
+    # CPUs. So the reference is computed in fp64.
+    monkeypatch.setattr(T5LayerNorm, "forward", normalize_without_rounding)
+    reference = copy.deepcopy(theirs).double()
+    reference(**inputs, labels=labels).loss.backward()
+    for dtype, tolerance in ((torch.float32, 1e-4), (torch.float64, 1e-10)):
+        model = copy.deepcopy(ours).to(dtype)
+        model(*batch).backward()
+        for name, parameter in model.named_parameters():
+            gradient = reference.get_parameter(their_name(name, ours.shape)).grad
+            error = (parameter.grad - gradient).abs().max().item()
+            assert error <= tolerance, (name, dtype)
+
+
+def normalize_without_rounding(norm, x):
+    """Apply transformers' norm, but without the conversion of its variance to fp32."""
+    variance = x.pow(2).mean(-1, keepdim=True)
+    return norm.weight * (x * torch.rsqrt(variance + norm.variance_epsilon))
 
 
 @pytest.mark.parametrize(("beams", "penalty"), [(1, 1.0), (4, 1.0), (3, 0.6)])
