@@ -303,7 +303,7 @@ def domain_list(draw: Draw) -> None:
     )
     source = draw.file("domains", draw.edited(draw.one_of(forms).encode()))
     url = draw.edited(b"http://me@www.b.org:80/a").decode(errors="replace")
-    load_domains(source.location)(url, url)
+    load_domains(source.location).covers(url, url)
 
 
 def url_list(draw: Draw) -> None:

@@ -17,6 +17,7 @@ from ..errors import UsageError
 from ..text.kernel import Ints, kernel
 from ..text.list_files import read_entries, read_text
 from ..text.phrases import Hits, find_phrases, lower_case
+from ..text.strings import compose
 from ..text.texts import Texts
 from ..text.unicode import WORD, char_at, char_before, has
 from ..text.urls import md5_numbers
@@ -70,7 +71,8 @@ class BadWords(PageStep):
                 f'bad_words takes {", ".join(names)}, a list such as ["a", "b"] or a file. '
                 f"{path} is none of these."
             )
-        return self.replace(words=tuple(read_entries(read_text(path), str(path), "word")))
+        entries = read_entries(read_text(path), str(path), "word")
+        return self.replace(words=_with_usual_spellings(entries))
 
     def in_context(self, earlier: Sequence[Step], later: Sequence[Step]) -> Self:
         if self.words == BY_LANGUAGE and _names_languages(later) and not _names_languages(earlier):
@@ -88,6 +90,13 @@ def _is_in_share(normal_urls: list[str], share: float) -> list[bool]:
     """Say which URLs are in a fixed share of all URLs, drawn by their MD5 as mC4 draws them."""
     numerator, denominator = share.as_integer_ratio()
     return [md5 % denominator < numerator for md5 in md5_numbers(normal_urls)]
+
+
+def _with_usual_spellings(entries: list[str]) -> tuple[str, ...]:
+    """Add the usual spelling of each entry in which an editor split an accent off or curled an apostrophe."""
+    listed = set(entries)
+    usual = dict.fromkeys(compose(entry).replace("’", "'") for entry in entries)
+    return (*entries, *(entry for entry in usual if entry not in listed))
 
 
 def _names_languages(steps: Sequence[Step]) -> bool:

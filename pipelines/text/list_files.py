@@ -8,6 +8,8 @@ from ..errors import UsageError
 
 # A mark within an entry, as in c# or #tag, starts no comment.
 _COMMENT = re.compile(r"^(#+|//)(\s.*)?$|\s(#|//).*")
+# A Markdown code fence, or the line that tells Excel a table's separator.
+_MARKUP = re.compile(r"```\w*|sep=.?")
 _SEPARATORS = ",;|\t"
 _SEPARATOR = re.compile(f"[{_SEPARATORS}]")
 _QUOTED = re.compile(r"""(["'“‘„])(?P<entry>((?!\1).)*)["'”’“]""")
@@ -15,6 +17,8 @@ _QUOTED = re.compile(r"""(["'“‘„])(?P<entry>((?!\1).)*)["'”’“]""")
 _TITLE = re.compile(
     r"((bad|banned|blocked|allowed)[ _-]?)?(word|term|phrase|domain|host|site)s?:?", re.IGNORECASE
 )
+# A spreadsheet may have a title and a note above its header.
+_LAST_ROW_OF_HEADER = 3
 # These titles are also real top-level domains.
 _TOP_LEVEL_DOMAINS = ("domains", "host", "site")
 # If a larger share of the entries has a comma, the file is a table and not a list of phrases.
@@ -74,6 +78,8 @@ def _line_entries(text: str, place: str, kind: str) -> list[str]:
     entries = []
     with_separators = []
     for line in lines_of(text):
+        if _MARKUP.fullmatch(line):
+            continue
         entry = _COMMENT.sub("", line).strip()
         # A spreadsheet ends a row with a separator for each empty column.
         entry = entry.rstrip(f"{_SEPARATORS} ")
@@ -101,10 +107,15 @@ def _refuse_columns(with_separators: list[str], entry_count: int, place: str, ki
 
 def _without_title(entries: list[str], place: str, kind: str) -> list[str]:
     """Remove a first line that is surely a title, and raise if it may be either a title or an entry."""
+    is_table = place.lower().endswith((".csv", ".tsv"))
     if not entries or not _TITLE.fullmatch(entries[0]):
+        if is_table and (header := next(filter(_TITLE.fullmatch, entries[:_LAST_ROW_OF_HEADER]), None)):
+            raise UsageError(
+                f"{place} has {entries[0]!r:.80} above {header!r}, which may be its header. "
+                "Delete the rows above a header, or move a real entry further down."
+            )
         return entries
     could_be_entry = kind != "domain" or entries[0].lower() in _TOP_LEVEL_DOMAINS
-    is_table = place.lower().endswith((".csv", ".tsv"))
     if could_be_entry and not is_table:
         raise UsageError(
             f"{place} begins with {entries[0]!r}, which may be its title. "

@@ -15,13 +15,16 @@ from .lists import check_url_list, divide, find_url_lists, read_urls
 
 
 class AllowUrls(CorpusStep):
-    """Drop a page whose URL is in none of the lists. URLs are compared as `newest_capture` compares them.
+    """Drop a page whose URL is in none of the lists.
 
-    The lists may hold many millions of URLs, since their hashes pass through the shuffle, at 16 bytes each.
+    URLs are compared as `newest_capture` compares them, so `http://`, `https://`, `www.` and a trailing
+    slash make no difference, and case does. The lists may hold many millions of URLs, since no worker
+    loads them whole. Each URL passes through the shuffle as a hash of 16 bytes.
     """
 
     files: FilePaths = ()
-    """Files, folders or globs with one URL a line. A file may be plain, `.gz`, `.zst` or `.bz2`."""
+    """Files, folders or globs. Each file is UTF-8 with one URL a line, which may be in quotes. It may be
+    plain, `.gz`, `.zst` or `.bz2`."""
 
     main_setting = "files"
     reasons = (Reason("unlisted_url", "URL not in the list"),)
@@ -30,6 +33,7 @@ class AllowUrls(CorpusStep):
     judges_pages_alone = True
 
     def keys(self, pages: Batch) -> Keys:
+        # It does not matter which of two pages with one URL counts as the original.
         no_ranks = np.zeros((len(pages), 0), np.uint64)
         return Keys(pages.url_hashes, np.arange(len(pages)), ranks=no_ranks)
 

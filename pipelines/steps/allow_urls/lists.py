@@ -1,4 +1,4 @@
-"""Lists of URLs, which may be too long for any one worker, and so are read in pieces."""
+"""Reads lists of URLs. A list may be too long for any one worker, so it is read in pieces."""
 
 import bz2
 import contextlib
@@ -19,39 +19,75 @@ from ...text.list_files import lines_of
 PIECE_BYTES = 32 * 2**20
 _BATCH_BYTES = 2**20
 _CODECS = {".gz": gzip.open, ".zst": open_zstd, ".bz2": bz2.open}
-# A quoted cell, a JSON value, a second column, or the header of a table.
+
+# Before a build, the first lines of each list are checked.
+_CHECKED_BYTES = 2**12
+_CHECKED_LINES = 20
+_QUOTED_CELL = re.compile(r'"(?P<content>(?:[^"]|"")*)"')
+_HEADER = re.compile(r"(url|link)s?:?", re.IGNORECASE)
+# A row of quoted cells, a JSON value, a second column, or the header of several columns.
 _NOT_A_URL = re.compile(r"^[\"{\[]|[\t\0]|^[^/]*[,;|]")
+_SEPARATOR = re.compile("[,;| ]")
+# A URL may hold a comma, but if this share of the lines has a separator, they are the rows of a table.
+_SHARE_WITH_SEPARATORS_IN_A_TABLE = 0.8
 
 
 def find_url_lists(files: tuple[str, ...], tell: Callable[[str], None] = lambda _: None) -> list[Source]:
+    """Return each file that these paths, folders and globs name."""
     return look_up(Inputs.of(files).list_files(tell=tell))
 
 
 def divide(source: Source) -> list[Piece]:
+    """Return the pieces of a list. A compressed one can only be read whole."""
     if _codec(source):
         return [Piece(source)]
+    # A piece holds the lines that begin after its start, so the first one starts at -1.
     return [Piece(source, start, start + PIECE_BYTES) for start in range(-1, source.weight, PIECE_BYTES)]
 
 
 def check_url_list(source: Source) -> None:
-    """A table would match no page, and nothing else would tell."""
-    urls = next(read_urls(Piece(source, end=2**12)), [])[:20]
-    if not urls:
+    """Refuse a list that is empty or is a table, since it would drop every page with no sign of why."""
+    lines = next(read_urls(Piece(source, end=_CHECKED_BYTES)), [])[:_CHECKED_LINES]
+    if all(map(_HEADER.fullmatch, lines)):
         raise UsageError(f"{source.location} lists no URLs.")
-    # A URL may hold a comma, but hardly every one.
-    divided = [url for url in urls if re.search("[,;| ]", url)]
-    for url in [*filter(_NOT_A_URL.search, urls), *divided * (len(divided) >= max(2, 0.8 * len(urls)))]:
-        raise UsageError(f"{source.location} must hold one URL a line and nothing else, not {url!r:.80}.")
+
+    wrong_lines = [line for line in lines if _NOT_A_URL.search(line)]
+    with_separators = [line for line in lines if _SEPARATOR.search(line)]
+    if len(with_separators) >= max(2, _SHARE_WITH_SEPARATORS_IN_A_TABLE * len(lines)):
+        wrong_lines += with_separators
+    if wrong_lines:
+        raise UsageError(
+            f"{source.location} must hold one URL a line and nothing else, not {wrong_lines[0]!r:.80}. "
+            "Save the URLs alone, as a text file."
+        )
 
 
 def read_urls(piece: Piece) -> Iterator[list[str]]:
+    """Yield the URLs of a piece in batches."""
     with _open(piece.source) as file:
         at = 0
         if piece.start >= 0:
+            # The line that holds this byte belongs to the piece before.
             at = file.seek(piece.start) + len(file.readline())
-        while at <= piece.end and (data := file.read(min(_BATCH_BYTES, piece.end - at)) + file.readline()):
+        while at <= piece.end:
+            data = file.read(min(_BATCH_BYTES, piece.end - at)) + file.readline()
+            if not data:
+                return
             at += len(data)
-            yield lines_of(data.decode())
+            yield _urls_in(data.decode())
+
+
+def _urls_in(text: str) -> list[str]:
+    lines = lines_of(text)
+    if '"' not in text:
+        return lines
+    return list(filter(None, map(_unquoted, lines)))
+
+
+def _unquoted(line: str) -> str:
+    """Remove the quotes that a spreadsheet puts around each cell, or around those that hold a comma."""
+    cell = _QUOTED_CELL.fullmatch(line)
+    return cell["content"].replace('""', '"') if cell else line
 
 
 def _codec(source: Source) -> Any:
@@ -61,14 +97,16 @@ def _codec(source: Source) -> Any:
 
 @contextlib.contextmanager
 def _open(source: Source) -> Iterator[BinaryIO]:
+    """Open a list, unpacked, and turn the errors of reading it into a message."""
+    codec = _codec(source)
     with source.open() as file:
         try:
-            codec = _codec(source)
             yield codec(file) if codec else file
         except (UnicodeDecodeError, OSError, EOFError, zlib.error, zstd.ZstdError) as error:
+            # A codec reports damage as an OSError. Without one, it is the disk or the network that failed.
             if isinstance(error, OSError) and not codec:
                 raise
-            kinds = ", ".join(_CODECS)
             raise UsageError(
-                f"{source.location} is no UTF-8 list of URLs, plain or named {kinds}: {error}."
+                f"{source.location} cannot be read as a UTF-8 list of URLs: {error}. Save it as UTF-8, "
+                f"under a name that ends in one of {', '.join(_CODECS)} if it is compressed."
             ) from None

@@ -1,90 +1,131 @@
-"""Lists of domains as people keep them, and whether one takes in a URL."""
+"""Reads a list of domains in the forms in which people keep one, and says whether it covers a URL."""
 
 import re
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Protocol
 
 from ...errors import UsageError
 from ...storage import open_location
 from ...text.list_files import is_json, parse_json, read_entries
-from ...text.strings import lower
+from ...text.strings import compose, lower
 
 MAX_LIST_BYTES = 2**28
-# A domain, with a wildcard, or as the address of a site.
-_ENTRY = re.compile(r"(?:https?://|\*?\.)?([^\s/:,;|*\"'@#?\[\]{}\0]+?)\.?/?")
-# In a hosts file, names follow an address.
-_ADDRESS_LINE = re.compile(
-    r"(?<![^\r\n\ufeff])[ \t]*([0-9]+(\.[0-9]+){3}|[0-9a-f]*:[0-9a-f]*:\S*)[ \t](?P<names>[^\r\n\ufeff]*)",
-    re.IGNORECASE,
+# No host has a longer name, and the bound keeps the search for its parents short.
+_MAX_HOST_CHARS = 253
+
+# A domain alone, after a wildcard, or as the address of a site.
+_ENTRY = re.compile(r"(?:https?://|\*?\.)?(?P<domain>[^\s/:,;|*\"'@#?\[\]{}\0]+?)\.?/?")
+_HOSTS_FILE_LINE = re.compile(
+    r"""
+    (?<![^\r\n\ufeff]) [ \t]*                          # the start of a line
+    ([0-9]+(\.[0-9]+){3} | [0-9a-f]*:[0-9a-f]*:\S*)    # an IPv4 or IPv6 address
+    [ \t] (?P<names>[^\r\n\ufeff]*)
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 _COMMENT = re.compile(r"#[^\r\n\ufeff]*")
-_HOST = re.compile(r"(?:[\w+.-]+://)?(?:[^/?#]*@)?([^/?#:]*)", re.ASCII)
+# The host comes after the scheme and the login, if a URL has those.
+_HOST = re.compile(r"(?:[\w+.-]+://)?(?:[^/?#]*@)?(?P<host>[^/?#:]*)", re.ASCII)
 
-# Says whether a page is listed, from its URL as it was crawled and as it is compared.
-DomainList = Callable[[str, str], bool]
+
+class DomainList(Protocol):
+    def covers(self, url: str, normal_url: str) -> bool:
+        """Say whether a page is listed, given its URL as it was crawled and as it is compared."""
 
 
 def load_domains(listed: str | tuple[str, ...]) -> DomainList:
     """Read the domains of a file, or those that a recipe lists itself."""
     if not isinstance(listed, str):
-        return _with_subdomains(listed, "The recipe's list of domains")
-    with open_location(listed) as file:
+        return _DomainsWithSubdomains(listed, "The recipe's list of domains")
+    text = _read_text(listed)
+    if is_json(text):
+        value = parse_json(text, listed, "domain")
+        if isinstance(value, dict) and any("." in key for key in value):
+            return _RealNewsDomains(value, listed)
+    else:
+        text = _without_hosts_file_syntax(text)
+    return _DomainsWithSubdomains(read_entries(text, listed, "domain"), listed)
+
+
+def _read_text(location: str) -> str:
+    with open_location(location) as file:
         data = file.read(MAX_LIST_BYTES + 1)
     if len(data) > MAX_LIST_BYTES:
-        raise UsageError(f"{listed} is over the limit for a list of domains, {MAX_LIST_BYTES >> 20} MiB.")
+        raise UsageError(f"{location} is over the limit for a list of domains, {MAX_LIST_BYTES >> 20} MiB.")
     try:
-        text = data.decode()
+        return data.decode()
     except UnicodeDecodeError as error:
-        raise UsageError(f"{listed} is no uncompressed UTF-8 list of domains: {error}.") from None
-    if not is_json(text):
-        # No domain has a #, and a hosts file may have a tab after its address.
-        text = _ADDRESS_LINE.sub(lambda line: "\n".join(line["names"].split()), _COMMENT.sub("", text))
-    elif isinstance(value := parse_json(text, listed, "domain"), dict) and any("." in key for key in value):
-        return _as_realnews(value, listed)
-    return _with_subdomains(read_entries(text, listed, "domain"), listed)
+        raise UsageError(
+            f"{location} is not UTF-8 text: {error}. Unpack it if it is compressed, and save it as UTF-8."
+        ) from None
 
 
-def _with_subdomains(entries: Iterable[str], name: str) -> DomainList:
-    domains = set()
-    for entry in (lower(entry.strip()) for entry in entries):
-        if not (match := _ENTRY.fullmatch(entry)):
-            raise UsageError(f"{name} must hold one domain a line, such as example.org, not {entry!r:.80}.")
-        domains.add(match[1])
-        if not entry.isascii():
-            labels = match[1].split(".")
-            domains.add(
-                ".".join(x if x.isascii() else f"xn--{x.encode('punycode').decode()}" for x in labels)
-            )
+def _without_hosts_file_syntax(text: str) -> str:
+    """Remove the comments and the IP addresses, and put each name that followed one on a line of its own."""
+    # No domain has a #, so it begins a comment even with no space around it.
+    text = _COMMENT.sub("", text)
+    return _HOSTS_FILE_LINE.sub(lambda line: "\n".join(line["names"].split()), text)
 
-    def takes_in(url: str, _compared: str) -> bool:
-        found = _HOST.match(url)
-        # No name is longer, and the bound keeps the loop short.
-        host = lower(found[1].rstrip(".")[-253:]) if found else ""
+
+class _DomainsWithSubdomains:
+    """The usual kind of list, in which each domain includes all its subdomains."""
+
+    def __init__(self, entries: Iterable[str], place: str) -> None:
+        self.domains: set[str] = set()
+        for entry in entries:
+            match = _ENTRY.fullmatch(lower(entry.strip()))
+            if not match:
+                raise UsageError(
+                    f"{place} must hold one domain a line, such as example.org, not {entry!r:.80}."
+                )
+            domain = match["domain"]
+            self.domains.add(domain)
+            if not domain.isascii():
+                # Some editors split accents off their letters, and most URLs spell such names in Punycode.
+                composed = compose(domain)
+                self.domains.update((composed, _in_punycode(composed)))
+
+    def covers(self, url: str, normal_url: str) -> bool:
+        host = _host_of(url)
         # A site is the same with and without www, but www.gov.uk does not stand for leeds.gov.uk.
-        if f"www.{host}" in domains:
+        if f"www.{host}" in self.domains:
             return True
-        while host and host not in domains:
-            host = host.partition(".")[2]
-        return bool(host)
+        while host:
+            if host in self.domains:
+                return True
+            _, _, host = host.partition(".")
+        return False
 
-    return takes_in
+
+def _in_punycode(domain: str) -> str:
+    labels = domain.split(".")
+    return ".".join(
+        label if label.isascii() else "xn--" + label.encode("punycode").decode() for label in labels
+    )
 
 
-def _as_realnews(allowed: dict[str, Any], name: str) -> DomainList:
-    """From each registered domain to true or to its subdomains, matched exactly as the original does."""
-    import tldextract
+def _host_of(url: str) -> str:
+    match = _HOST.match(url)
+    host = match["host"].rstrip(".") if match else ""
+    return lower(host[-_MAX_HOST_CHARS:])
 
-    for domain, subdomains in allowed.items():
-        if subdomains is not True and not isinstance(subdomains, list):
-            raise UsageError(
-                f"{name} must map {domain!r:.80}, like each domain, to true or a list of subdomains."
-            )
-    # With no address and no cache, it uses the suffix list in its own wheel.
-    split = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None)
 
-    def takes_in(_url: str, compared: str) -> bool:
-        host = split(compared)
-        subdomains = allowed.get(f"{host.domain}.{host.suffix}", ())
+class _RealNewsDomains:
+    """A map from each registered domain to true or to its subdomains. It is matched exactly, as TFDS does."""
+
+    def __init__(self, subdomains_by_domain: dict[str, Any], place: str) -> None:
+        import tldextract
+
+        for domain, subdomains in subdomains_by_domain.items():
+            if subdomains is not True and not isinstance(subdomains, list):
+                raise UsageError(
+                    f"{place} must map {domain!r:.80}, like each domain, to true or a list of subdomains."
+                )
+        self.subdomains_by_domain = subdomains_by_domain
+        # With no address and no cache, it uses the suffix list in its own wheel.
+        self.split_host = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None)
+
+    def covers(self, url: str, normal_url: str) -> bool:
+        host = self.split_host(normal_url)
+        subdomains = self.subdomains_by_domain.get(f"{host.domain}.{host.suffix}", ())
         return subdomains is True or host.subdomain in subdomains
-
-    return takes_in
