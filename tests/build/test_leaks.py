@@ -14,37 +14,40 @@ TEXT = f"{article(0)}\nYou can write to {ADDRESS} about all of this."
 
 @pytest.fixture
 def damaged(tmp_path):
+    """An input with one page that has an address, and one damaged line."""
     (tmp_path / "in.jsonl").write_bytes(json_lines([{"text": TEXT}]) + b"not JSON\n")
     return tmp_path / "in.jsonl"
 
 
 def holds_address(folder):
+    """Say whether any file in the folder holds the address, as plain bytes or inside Parquet."""
     shards = [str(pq.read_table(path).to_pylist()).encode() for path in folder.rglob("*.parquet")]
     return any(ADDRESS.encode() in content for content in [*files_in(folder).values(), *shards])
 
 
 @pytest.mark.parametrize("work", [None, "out/work"])
 def test_damage_leaves_no_unmasked_page_in_the_output(damaged, tmp_path, run, work):
-    options = [
-        "--set",
-        "mask_emails=true",
-        "--keep-rejected",
-        1,
-        *(["--work", tmp_path / work] if work else []),
-    ]
+    options = ["--set", "mask_emails=true", "--keep-rejected", 1]
+    if work:
+        options += ["--work", tmp_path / work]
     status, _, err = run("build", damaged, "-o", tmp_path / "out", *options)
     assert (status, Manifest.read(tmp_path / "out").pages_out) == (3, 1)
     assert not holds_address(tmp_path / "out")
-    assert "scans only those" not in err
+    # No staged work is left for a second run to use.
+    assert "reads only those" not in err
 
 
 def test_keeping_work_needs_a_folder_outside_a_masked_output(damaged, tmp_path, run):
     command = ["build", damaged, "-o", tmp_path / "out", "--set", "mask_emails=true", "--keep-work"]
     for inside in ([], ["--work", tmp_path / "out/work"]):
         status, _, err = run(*command, *inside)
-        assert (status, "--work folder outside the output" in err) == (2, True)
-    assert run(*command, "--work", tmp_path / "work")[0] == 3
-    assert (holds_address(tmp_path / "out"), holds_address(tmp_path / "work")) == (False, True)
+        assert status == 2
+        assert "--work folder outside the output" in err
+    status, _, err = run(*command, "--work", tmp_path / "work")
+    assert status == 3
+    assert "reads only those" in err
+    assert not holds_address(tmp_path / "out")
+    assert holds_address(tmp_path / "work")
 
 
 def test_a_masked_build_removes_what_an_earlier_one_staged_in_the_output(damaged, tmp_path):
@@ -56,7 +59,8 @@ def test_a_masked_build_removes_what_an_earlier_one_staged_in_the_output(damaged
 def test_no_other_build_may_stage_in_a_masked_corpus(damaged, tmp_path, run):
     build_corpus(damaged, tmp_path / "masked", load_recipe(mask_emails=True), allow_damaged=True)
     status, _, err = run("build", damaged, "-o", tmp_path / "other", "--work", tmp_path / "masked/work")
-    assert (status, "a masked corpus" in err) == (2, True)
+    assert status == 2
+    assert "a masked corpus" in err
 
 
 def test_a_login_in_a_pages_url_reaches_neither_statistics_nor_report(tmp_path, run):
@@ -89,7 +93,8 @@ def test_a_location_with_a_credential_is_refused_unquoted(sample, tmp_path, run,
         t5("vocab", url, "-o", tmp_path / "pieces"),
     ]
     for status, out, err in results:
-        assert (status, "hunter2" in out + err) == (2, False)
+        assert status == 2
+        assert "hunter2" not in out + err
 
 
 def test_a_manifest_names_the_home_folder_with_a_tilde(tmp_path, run, monkeypatch):

@@ -21,6 +21,11 @@ from ...storage import open_location
 
 MAX_BYTES = 256 * 2**20
 _CODECS: dict[str, Any] = {".gz": gzip.open, ".gzip": gzip.open, ".zst": open_zstd, ".zstd": open_zstd}
+_PARQUET_ENDINGS = (".parquet", ".pq")
+_JSON_ENDINGS = (".json", ".jsonl", ".ndjson")
+_TABLE_ENDINGS = (".csv", ".tsv")
+_CHUNK_BYTES = 2**22
+_PARQUET_BATCH_ROWS = 64
 _HOW_TO_SAVE = (
     "Save it as UTF-8, under a name that ends in .jsonl, .json, .csv, .tsv, .parquet, .txt or .zip, "
     "and then .gz or .zst if it is compressed."
@@ -30,6 +35,7 @@ _NOT_DATA = re.compile(r"(^|/)(__MACOSX/|\.[^./]|(readme|licen[cs]e)(\.md|\.txt)
 # JSON under another name must not pass as plain text, where its escapes would hide runs.
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _JSON_SPACE = re.compile(r"[\s\ufeff]*")
+# What the readers of these formats raise for a damaged file.
 _DAMAGE = (
     OSError,
     EOFError,
@@ -44,7 +50,7 @@ _DAMAGE = (
 
 
 def read_passages(location: str) -> Iterator[str]:
-    """The stretches of text within which a run of words may lie."""
+    """Yield the file's passages, which are the stretches of text within which a run of words may lie."""
     with open_location(location) as file:
         content = _read(file, location)
     size = 0
@@ -65,14 +71,16 @@ def _check_size(size: int, place: str) -> None:
 
 
 def _read(file: IO[bytes], place: str) -> bytes:
+    """Read to the end, and stop as soon as the content is over the limit."""
     content = io.BytesIO()
-    while content.write(file.read(2**22)):
+    while chunk := file.read(_CHUNK_BYTES):
+        content.write(chunk)
         _check_size(content.tell(), place)
     return content.getvalue()
 
 
 def _passages(content: bytes, place: str, name: str) -> Iterator[str]:
-    """`place` is for messages, and the ending of `name` says how to read the content."""
+    """Yield the passages of a file in the format that its name gives. `place` names it in messages."""
     stem, ending = posixpath.splitext(name)
     try:
         if ending in _CODECS:
@@ -80,19 +88,18 @@ def _passages(content: bytes, place: str, name: str) -> Iterator[str]:
             yield from _passages(_read(stream, place), place, stem)
         elif ending == ".zip":
             yield from _zip_passages(content, place)
-        elif ending in (".parquet", ".pq"):
-            for batch in pq.ParquetFile(pa.BufferReader(content)).iter_batches(64, use_threads=False):
-                yield from _strings(batch.to_pylist())
+        elif ending in _PARQUET_ENDINGS:
+            yield from _parquet_strings(content)
         else:
             yield from _text_passages(content.decode("utf-8-sig"), place, ending)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{place} is not UTF-8 text (line {line:,}). {_HOW_TO_SAVE}") from None
     except _DAMAGE as error:
-        kind = ending if ending in (*_CODECS, ".zip", ".parquet", ".pq") else "JSON"
+        kind = ending if ending in (*_CODECS, ".zip", *_PARQUET_ENDINGS) else "JSON"
         raise UsageError(
             f"{place} cannot be read as {kind}: {str(error).strip().rstrip('.')}. "
-            "Mend it or download it again, or correct its name."
+            "Repair it or download it again, or correct its name."
         ) from None
 
 
@@ -106,21 +113,27 @@ def _zip_passages(content: bytes, place: str) -> Iterator[str]:
                 yield from _passages(_read(file, place), f"{name} in {place}", name.lower())
 
 
+def _parquet_strings(content: bytes) -> Iterator[str]:
+    file = pq.ParquetFile(pa.BufferReader(content))
+    for batch in file.iter_batches(_PARQUET_BATCH_ROWS, use_threads=False):
+        yield from _strings(batch.to_pylist())
+
+
 def _text_passages(text: str, place: str, ending: str) -> Iterator[str]:
     # UTF-16 without its mark, and tar archives, may well be valid UTF-8.
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise UsageError(f"{place} is not UTF-8 text: line {line:,} holds a NUL byte. {_HOW_TO_SAVE}")
-    if ending in (".json", ".jsonl", ".ndjson") or _JSON_START.match(text):
+    if ending in _JSON_ENDINGS or _JSON_START.match(text):
         yield from _json_strings(text)
-    elif ending in (".csv", ".tsv"):
+    elif ending in _TABLE_ENDINGS:
         yield from _cells(text)
     else:
         yield text
 
 
 def _json_strings(text: str) -> Iterator[str]:
-    """Any number of documents, however they are laid out in lines."""
+    """Yield the strings of any number of JSON documents, however those are laid out in lines."""
     # Objects stay lists of values, since a dictionary would lose all but one value of a repeated key.
     decoder = json.JSONDecoder(strict=False, object_pairs_hook=lambda pairs: [value for _, value in pairs])
     at = 0
@@ -130,6 +143,7 @@ def _json_strings(text: str) -> Iterator[str]:
 
 
 def _strings(value: object) -> Iterator[str]:
+    """Yield the strings in a value, at any depth."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list | tuple):
@@ -138,17 +152,22 @@ def _strings(value: object) -> Iterator[str]:
 
 
 def _cells(text: str) -> list[str]:
-    """The cells of each reading that gives a regular table, and failing any the whole text.
+    """Return the cells for each separator that gives a regular table, or the whole text if none does.
 
     A wrong separator would cut cells and so hide runs. The whole text only adds runs across cells.
     """
     csv.field_size_limit(MAX_BYTES)
-    cells = [cell for separator in ",;\t|" for cell in _regular_cells(text, separator, quote='"')]
-    # In many TSV files, such as GLUE's, a quotation mark is text like any other.
-    return cells or _regular_cells(text, "\t", quote=None) or [text]
+    cells = []
+    for separator in ",;\t|":
+        cells += _regular_cells(text, separator, quote='"')
+    if not cells:
+        # In many TSV files, such as GLUE's, a quotation mark is text like any other.
+        cells = _regular_cells(text, "\t", quote=None)
+    return cells or [text]
 
 
 def _regular_cells(text: str, separator: str, quote: str | None) -> list[str]:
+    """Return all the cells if each row has the same two or more columns, and otherwise none."""
     rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, quotechar=quote, strict=True)
     cells: list[str] = []
     width = 0
