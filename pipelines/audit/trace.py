@@ -120,9 +120,9 @@ def _add_quotations(trace: StepTrace, step: Step, text: str, after: Batch, log: 
     lines = step.judge_lines(text) or _cut_lines(step, text, log)
     if not lines and not trace.repeats and step.rewrites_text and not step.masks and len(after):
         lines = _changed_lines(text, *after.text.strings())
-    reasons = (*step.all_line_reasons(), _REMOVED)
+    labels = {reason.name: reason.label for reason in (_REMOVED, *step.all_line_reasons())}
     for line in lines:
-        label = _find_reason(line.reason, reasons).label
+        label = labels.get(line.reason, line.reason)
         trace.lines.append(TracedLine(line.text, line.reason, label, line.phrase))
 
 

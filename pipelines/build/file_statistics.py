@@ -44,7 +44,7 @@ def statistics_of_file(file: int, state: FileState, document_sizes: Ints, step_c
 
 def _power_of_two_below(size: int) -> int:
     """Return the largest power of two that is no larger than the size, or 0 for a size of 0."""
-    return 2 ** size.bit_length() // 2
+    return (1 << size.bit_length()) // 2
 
 
 def _examples(file: int, state: FileState, rows: Rows) -> list[Example]:

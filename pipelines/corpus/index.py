@@ -6,8 +6,8 @@ their order. `cuts` has a row for every line or span that a step cut from one of
 
 import abc
 import dataclasses
+import functools
 import io
-import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..storage import Folder
-from ..text.texts import arrow_numbers
+from ..text.texts import numpy_numbers
 from .layout import training_shard_of
 from .manifest import Manifest, Shard
 from .shards import write_extra
@@ -54,6 +54,8 @@ CUTS_SCHEMA = pa.schema(
 )
 # A look-up reads one row group.
 _GROUP_ROWS = 2**15
+# A page is looked up several times, and a report looks up many, so the latest row groups stay in memory.
+_CACHED_GROUPS = 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -141,6 +143,11 @@ class Index(abc.ABC):
 class ParquetIndex(Index):
     """The index of today's format."""
 
+    def __init__(self, folder: Folder, manifest: Manifest) -> None:
+        super().__init__(folder, manifest)
+        self._row_group = functools.lru_cache(_CACHED_GROUPS)(self._read_row_group)
+        self._pages_by_group = functools.cache(self._read_pages_by_group)
+
     def outcomes(self, places: list[Place]) -> list[Outcome]:
         return [
             Outcome(
@@ -160,26 +167,36 @@ class ParquetIndex(Index):
 
     def cuts(self, place: Place) -> list[Cut]:
         wanted = self.row_number(place)
+        path = self.cut_files[self.shard_number(place)].path
         found = []
-        with self.folder.open(self.cut_files[self.shard_number(place)].path, streaming=False) as file:
-            parquet = pq.ParquetFile(file)
-            for group in range(parquet.num_row_groups):
-                bounds = parquet.metadata.row_group(group).column(0).statistics
-                if bounds and bounds.has_min_max and bounds.min <= wanted <= bounds.max:
-                    table = parquet.read_row_group(group, use_threads=False)
-                    start, end = np.searchsorted(table["row"].to_pylist(), [wanted, wanted + 1])
-                    found += table.slice(start, end - start).to_pylist()
+        for group, pages in enumerate(self._pages_by_group(path)):
+            if wanted in pages:
+                cuts = self._row_group(path, group)
+                start, end = np.searchsorted(numpy_numbers(cuts["row"], np.uint32), [wanted, wanted + 1])
+                found += cuts.slice(start, end - start).to_pylist()
         return [Cut(row["step"], row["reason"], row["position"], _original(row)) for row in found]
 
     def _page_rows(self, places: list[Place]) -> Iterator[dict[str, Any]]:
-        for shard, in_shard in itertools.groupby(places, self.shard_number):
-            with self.folder.open(self.page_files[shard].path, streaming=False) as file:
-                parquet = pq.ParquetFile(file)
-                rows = map(self.row_number, in_shard)
-                for group, in_group in itertools.groupby(rows, lambda row: row // _GROUP_ROWS):
-                    chosen = np.fromiter(in_group, np.int64) % _GROUP_ROWS
-                    table = parquet.read_row_group(group, use_threads=False)
-                    yield from table.take(arrow_numbers(chosen, pa.int64())).to_pylist()
+        for place in places:
+            path = self.page_files[self.shard_number(place)].path
+            group, row = divmod(self.row_number(place), _GROUP_ROWS)
+            yield from self._row_group(path, group).slice(row, 1).to_pylist()
+
+    def _read_row_group(self, path: str, group: int) -> pa.RecordBatch:
+        with self.folder.open(path, streaming=False) as file:
+            table = pq.ParquetFile(file).read_row_group(group, use_threads=False)
+        return pa.concat_batches(table.to_batches())
+
+    def _read_pages_by_group(self, path: str) -> list[range]:
+        """Return, for each row group of a `cuts` file, the rows of `pages` that its cuts lie between."""
+        with self.folder.open(path, streaming=False) as file:
+            metadata = pq.read_metadata(file)
+        spans = []
+        for group in range(metadata.num_row_groups):
+            bounds = metadata.row_group(group).column(0).statistics
+            has_rows = bounds and bounds.has_min_max
+            spans.append(range(bounds.min, bounds.max + 1) if has_rows else range(0))
+        return spans
 
 
 def _original(row: dict[str, Any]) -> Place | None:

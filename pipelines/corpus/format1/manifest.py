@@ -78,11 +78,12 @@ def _labels_of(step: dict[str, Any]) -> dict[str, str]:
 
 def _counts_of(step: dict[str, Any], counts: dict[str, Any], line_rules: list[str]) -> dict[str, Any]:
     own_reasons = set(map(function_name, line_rules))
+    lines = counts.get("lines", {})
     match step["step"]:
         case "clean_lines":
-            return {"lines": {name: n for name, n in counts["lines"].items() if name not in own_reasons}}
+            return {"lines": {name: n for name, n in lines.items() if name not in own_reasons}}
         case "line_rules":
-            return {"lines": {name: n for name, n in counts["lines"].items() if name in own_reasons}}
+            return {"lines": {name: n for name, n in lines.items() if name in own_reasons}}
         case "dedup":
             return {"cut_as_repeats": counts.get("cut_as_repeats", {})}
         case "decontaminate":
