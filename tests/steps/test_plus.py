@@ -69,8 +69,10 @@ def test_each_step_is_explained_and_reported(built, run, tmp_path):
 
     assert run("verify", built, "--deep")[0] == run("report", built, "-o", tmp_path / "r.html")[0] == 0
     report = (tmp_path / "r.html").read_text()
-    for part in ("near-duplicate of another page: 1", "too_few_words", "again.txt", "Masked addresses"):
+    for part in ("near-duplicate of another page: 1", "too_few_words", "again.txt"):
         assert part in report
+    for kind in ("emails", "ip_addresses"):
+        assert re.search(f"<th>Masked</th>.*\n<tr><td>{kind}</td>.*<td>1</td></tr>", report)
 
     rejected = str(pq.read_table(built / "rejected").to_pylist())
     for text in (report, rejected, str(documents(built)), *told.values()):
