@@ -45,7 +45,7 @@ _VARYING_NUMBER = re.compile(
     r"\d[\d,.]*(?= (ms|s|min|seconds?|minutes?|MB/s|tokens/s)\b)|(?<=MFU )\d+|(?<=loss )\d+\.\d+"
 )
 # A build prints one of these after half a minute, as when it compiles its kernels.
-_PROGRESS_LINE = re.compile(r"^.* \d+% \|.*\| .* left\n", re.MULTILINE)
+_PROGRESS_LINE = re.compile(r"^.* \d+% \|.*\| .* left.*\n", re.MULTILINE)
 _PROGRAMS = {"c4forge": "c4forge.pipelines.cli", "c4forge-t5": "c4forge.model.cli"}
 _ASK_STATUS = "echo $?"
 
