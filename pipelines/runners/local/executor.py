@@ -19,10 +19,10 @@ from apache_beam.utils.windowed_value import WindowedValue
 from ...beam.executor import Executor, Work
 from ...beam.graph import BuildFromTasks
 from ...build.job import Job
-from ...build.launch import first_packets
 from ...build.packets import Packet, TaskPacket
-from ...build.tasks import Task
+from ...progress import Stage
 from ..display import Display
+from .head_start import HeadStart
 from .pool import Pool
 
 
@@ -33,6 +33,7 @@ class _Run:
     pool: Pool
     display: Display
     first_packets: list[TaskPacket]
+    head_start: HeadStart
     # Beam's in-memory shuffle would hold five copies of each packet. They wait here, and Beam gets ids.
     waiting: dict[bytes, Packet] = dataclasses.field(default_factory=dict)
     ids: Iterator[int] = dataclasses.field(default_factory=itertools.count)
@@ -80,9 +81,13 @@ class _RunInPool(beam.DoFn):
         self.in_flight = 0
 
     def process(self, group: tuple[int, Iterable[bytes]]) -> Iterator[Any]:
-        _, packet_ids = group
+        number, packet_ids = group
         packets = [self.run.waiting.pop(packet_id) for packet_id in packet_ids]
-        self.run.pool.submit(self.work.function, packets).add_done_callback(self.finished.put)
+        if self.work.stage == Stage.READ and number in self.run.head_start:
+            call = self.run.head_start.pop(number)
+        else:
+            call = self.run.pool.submit(self.work.function, packets)
+        call.add_done_callback(self.finished.put)
         self.in_flight += 1
         yield from self._collect(max_in_flight=2 * self.run.pool.size)
 
@@ -102,7 +107,9 @@ def _first_packets(_start: bytes, run_id: int) -> list[TaskPacket]:
     return _RUNS[run_id].first_packets
 
 
-def run_in_pool(job: Job, tasks: list[Task], pool: Pool, display: Display) -> None:
+def run_in_pool(
+    job: Job, packets: list[TaskPacket], head_start: HeadStart, pool: Pool, display: Display
+) -> None:
     run_id = id(pool)
     pipeline = beam.Pipeline(FnApiRunner(), PipelineOptions([], direct_running_mode="in_memory"))
     _ = (
@@ -111,7 +118,7 @@ def run_in_pool(job: Job, tasks: list[Task], pool: Pool, display: Display) -> No
         | "ListFiles" >> beam.FlatMap(_first_packets, run_id)
         | "Build" >> BuildFromTasks(_PoolExecutor(job, run_id))
     )
-    _RUNS[run_id] = _Run(pool, display, first_packets(job, tasks))
+    _RUNS[run_id] = _Run(pool, display, packets, head_start)
     # Beam gets a thread of its own, since it would turn a Ctrl-C into a failure of the step that it hit.
     with ThreadPoolExecutor(1) as thread:
         try:
