@@ -15,6 +15,10 @@ os.environ["OMP_NUM_THREADS"] = "1"
 # The environments that tests install use few of their modules, and compiling all takes half the time.
 os.environ["PIP_COMPILE"] = "false"
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# This port is ours and does not listen, so a client that no fixture has set up is refused at once.
+_RESERVED_PORT = socket.socket()
+_RESERVED_PORT.bind(("127.0.0.1", 0))
+_NO_SERVICE = f"http://127.0.0.1:{_RESERVED_PORT.getsockname()[1]}"
 # No cloud client may look for real credentials, or reach a real service. The fixtures name their own.
 os.environ.update(
     AWS_ACCESS_KEY_ID="test-key-id",
@@ -22,8 +26,8 @@ os.environ.update(
     AWS_CONFIG_FILE=os.devnull,
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     AWS_REGION="us-east-1",
-    AWS_ENDPOINT_URL="http://127.0.0.1:9",
-    STORAGE_EMULATOR_HOST="http://127.0.0.1:9",
+    AWS_ENDPOINT_URL=_NO_SERVICE,
+    STORAGE_EMULATOR_HOST=_NO_SERVICE,
     CLOUDSDK_CONFIG=os.devnull,
     GOOGLE_APPLICATION_CREDENTIALS=os.devnull,
     no_proxy=",".join(filter(None, ["127.0.0.1,localhost", os.environ.get("no_proxy")])),
