@@ -54,7 +54,15 @@ def _add_tasks(add: Add, files: Collection[str], required: bool) -> None:
     add("--task", action=_TaskFlag, required=required, help=about)
     for name in files:
         split = "train" if name == "train" else "validation"
-        add(f"--{name}", dest=split, action=_TaskFlag, nargs="+", required=required, metavar="FILE")
+        add(
+            f"--{name}",
+            dest=split,
+            action=_TaskFlag,
+            nargs="+",
+            required=required,
+            metavar="FILE",
+            help="the task's examples to train on" if name == "train" else "the task's examples to score",
+        )
     add(
         "--columns",
         action=_TaskFlag,
@@ -111,7 +119,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--seeds", type=int, default=3, help="runs for each (default: 3)")
     add("--vary", metavar="SETTING=A,B", help="compare these values on one corpus")
     add("--held-out", metavar="CORPUS", help="score on its validation pages (default: on those of all)")
-    add("--preset", choices=PRESETS)
+    add("--preset", choices=PRESETS, help="paper: the baseline of the T5 paper")
     _add_settings(add, lambda name: name not in OF_TASKS)
 
     add = command("generate", "fill in spans, or answer a prompt")
@@ -124,10 +132,10 @@ def make_parser() -> argparse.ArgumentParser:
 
     add = command("export", "write a folder that transformers loads")
     add("model", metavar="RUN", help=_MODEL)
-    add("folder", metavar="DIR")
+    add("folder", metavar="DIR", help="the folder to write")
 
     add = command("vocab", "train a SentencePiece vocabulary")
-    add("corpora", nargs="+", metavar="CORPUS")
+    add("corpora", nargs="+", metavar="CORPUS", help=_CORPUS)
     add("-o", "--output", default="spiece.model", metavar="FILE", help="default: spiece.model")
     add("--size", type=int, default=32_000, help="the most pieces (default: 32000)")
     return parser

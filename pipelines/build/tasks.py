@@ -104,7 +104,7 @@ def plan_tasks(job: Job, sources: list[Source], min_partitions: int) -> list[Tas
     tasks: list[Task] = [*sorted(files, key=lambda task: -task.source.weight)]
     for number, step, _ in job.recipe.placed_steps:
         for piece in step.outside_pieces() if isinstance(step, CorpusStep) else []:
-            # Their numbers follow those of the files and of the web server's lanes.
+            # Their numbers follow those of the files and of the groups that read from the web.
             tasks.append(OutsideTask(layout, len(tasks) + WEB_CONNECTIONS, number, piece))
     return tasks
 

@@ -43,4 +43,5 @@ def _print_document(document: dict[str, Any]) -> None:
     lines = [part for line in document["text"].split("\n") for part in textwrap.wrap(line, _WIDTH)]
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = ["..."]
-    say("", f"{document['url']} ({facts})", *(f"  {line}" for line in lines))
+    heading = f"{document['url']} ({facts})" if facts else document["url"]
+    say("", heading, *(f"  {line}" for line in lines))

@@ -12,12 +12,12 @@ from ..manifest import Manifest
 from ..url_index import Place, search_sorted_file
 from .numbers import Numbers
 
-# The offset, and the bytes to skip above a byte for the fate.
+# The offset, and the bytes to skip above a byte for the reason code.
 _PAGE_ROW = struct.Struct("<QQ")
 _CUT_ROW = row_type("row", "position", "file", "page")
 # Three kinds of position stand for no repeat. With the first, the whole page is a duplicate of that page.
 _WHOLE_PAGE = 2**32 - 1
-# With this one, `file` and `page` are the high and low half of the fate's detail.
+# With this one, `file` and `page` are the high and low half of the drop's detail.
 _DETAIL = 2**32 - 2
 # From here on, the user's rule with the number `page` cut a line.
 _FIRST_OWN_LINE = 2**31
@@ -38,9 +38,9 @@ class Format1Index(Index):
             with self.folder.open(self.page_files[shard].path, streaming=False) as file:
                 for place in in_shard:
                     file.seek(self.row_number(place) * _PAGE_ROW.size)
-                    offset, skip_and_fate = _PAGE_ROW.unpack(file.read(_PAGE_ROW.size))
-                    skip, fate = divmod(skip_and_fate, 256)
-                    reason = self.numbers.reason(fate)
+                    offset, skip_and_code = _PAGE_ROW.unpack(file.read(_PAGE_ROW.size))
+                    skip, code = divmod(skip_and_code, 256)
+                    reason = self.numbers.reason(code)
                     step = self.numbers.step_that_drops(reason)
                     found.append(Outcome(offset, skip, step, "" if step is None else reason))
         return found

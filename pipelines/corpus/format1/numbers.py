@@ -7,8 +7,8 @@ from ...text.word_lists import shipped_words
 from ..manifest import Manifest
 from .manifest import function_name
 
-# A page's fate was a place in this list. The user's page rules counted from `_FIRST_OWN_RULE`.
-_FATES = (
+# A page's reason code was a place in this list. The user's page rules counted from `_FIRST_OWN_RULE`.
+_REASONS = (
     *("kept", "oversize_record", "empty", "too_long", "no_date", "older_capture", "placeholder", "code"),
     *("too_few_sentences", "not_english", "bad_word", "too_short_after_dedup", "not_english_after_dedup"),
     *("http_error", "not_html", "truncated", "unreadable_body", "html_too_complex", "blocked_domain"),
@@ -36,10 +36,10 @@ class Numbers:
         self.manifest = manifest
         self.settings: dict[str, dict[str, Any]] = {step["step"]: step for step in manifest.recipe["steps"]}
 
-    def reason(self, fate: int) -> str:
-        if fate >= _FIRST_OWN_RULE:
-            return function_name(self.settings["page_rules"]["functions"][fate - _FIRST_OWN_RULE])
-        return _FATES[fate]
+    def reason(self, code: int) -> str:
+        if code >= _FIRST_OWN_RULE:
+            return function_name(self.settings["page_rules"]["functions"][code - _FIRST_OWN_RULE])
+        return _REASONS[code]
 
     def line_rule(self, number: int) -> str:
         return function_name(self.settings["line_rules"]["functions"][number])
