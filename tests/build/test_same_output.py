@@ -71,6 +71,8 @@ def test_compression_changes_no_byte_of_a_shard(tmp_path):
     for number, form in enumerate(forms):
         (tmp_path / "crawl").write_bytes(form)
         build_corpus(tmp_path / "crawl", tmp_path / f"{number}", load_recipe(dedup="none"))
-        built.append(shard_bytes(tmp_path / f"{number}"))
+        shards = shard_bytes(tmp_path / f"{number}")
+        # The index holds offsets into the input, which do depend on its compression.
+        built.append({path: content for path, content in shards.items() if path.parent.name != "index"})
     assert built[0] == built[1] == built[2]
     assert pq.ParquetFile(tmp_path / "0/train/part-00000-of-00001.parquet").num_row_groups > 1
