@@ -9,6 +9,7 @@ import zipfile
 from typing import Any, BinaryIO, cast
 
 from ..errors import UsageError
+from ..storage.seekable import SeekableReader
 
 ZIP_MAGIC = b"PK\x03\x04"
 _ARCHIVE = re.compile(r"archive/.+\.warc(\.gz)?")
@@ -43,25 +44,14 @@ def _stretch_of(member: zipfile.ZipInfo, file: BinaryIO) -> range:
     return range(start, start + member.compress_size)
 
 
-class _Joined(io.RawIOBase):
+class _Joined(SeekableReader):
     """Reads some stretches of a file as if they followed one another."""
 
     def __init__(self, file: BinaryIO, stretches: list[range]) -> None:
         self.file = file
         self.stretches = stretches
         self.ends = list(itertools.accumulate(stretch.stop - stretch.start for stretch in stretches))
-        self.position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        origins = {io.SEEK_SET: 0, io.SEEK_CUR: self.position, io.SEEK_END: self.ends[-1]}
-        self.position = origins[whence] + offset
-        return self.position
+        super().__init__(size=self.ends[-1])
 
     def readinto(self, buffer: Any) -> int:
         number = bisect.bisect_right(self.ends, self.position)

@@ -14,6 +14,7 @@ from typing import Any, BinaryIO, cast
 
 from .folder import FileFacts, Folder, draft_path
 from .locations import scheme_of
+from .seekable import SeekableReader
 
 # Each read of an object store is a request, so they are few and large.
 _STREAMING_BYTES = 16 * 2**20
@@ -99,24 +100,12 @@ class RemoteFolder(Folder):
                 filesystem.delete_dir(path)
 
 
-class _RangeReader(io.RawIOBase):
+class _RangeReader(SeekableReader):
     """Reads a remote file by ranges. Arrow's own seeking fails on GCS at the end, where Parquet starts."""
 
     def __init__(self, file: Any) -> None:
+        super().__init__(file.size())
         self.file = file
-        self.size: int = file.size()
-        self.position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        origins = {io.SEEK_SET: 0, io.SEEK_CUR: self.position, io.SEEK_END: self.size}
-        self.position = origins[whence] + offset
-        return self.position
 
     def readinto(self, buffer: Any) -> int:
         data = self._read(len(buffer))
