@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..errors import UsageError
-from ..steps.core import Page, Phrase, Step
+from ..steps.core import CorpusStep, Page, Phrase, Step
 from ..steps.core.reading import Reading
 from ..steps.core.run import PlacedStep, run_steps
 from ..steps.core.settings import OneLine, Setting, Settings
@@ -122,7 +122,8 @@ def _check_order(steps: list[Step]) -> None:
     if others:
         raise UsageError("extractor may appear only once, since after it no page is HTML. Remove the second.")
     for step in steps[:first]:
-        if step.needs_text:
+        # A corpus step would end the pass, and only extracted pages can be staged.
+        if step.needs_text or isinstance(step, CorpusStep):
             raise UsageError(
                 f"{step.name} cannot come before extractor, since a page of a WARC file is still HTML there. "
                 "Put extractor first."

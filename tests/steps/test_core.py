@@ -3,11 +3,12 @@
 import pytest
 from one_step import Dropped, apply_step
 
-from c4forge.pipelines import Page, Recipe
+from c4forge.pipelines import Page, Recipe, UsageError
 from c4forge.pipelines.errors import StepError
 from c4forge.pipelines.steps.core import CorpusStep, Keys, PageStep, Reason
 from c4forge.pipelines.steps.core.run import run_steps
 from c4forge.pipelines.steps.descriptions import describe_step
+from c4forge.pipelines.steps.extractor import Extractor
 from c4forge.pipelines.steps.registry import REGISTRY
 
 
@@ -124,3 +125,11 @@ def test_the_first_page_of_the_lowest_rank_is_the_original():
     outcomes = apply_step(LowestOfEachLetter(), ["x 0", "a 2", "a -3", "a 0", "b 1", "b 1", "x 0"])
     copy = Dropped("copy")
     assert outcomes == ["x 0", copy, "a -3", copy, "b 1", copy, "x 0"]
+
+
+def test_a_corpus_step_cannot_come_before_extraction():
+    class OneForEachUrl(CorpusStep):
+        needs_text = False
+
+    with pytest.raises(UsageError, match="cannot come before extractor"):
+        Recipe(steps=(OneForEachUrl(), Extractor())).check_order()

@@ -101,7 +101,7 @@ class CleanLines(PageStep):
                 reasons[hits.texts] = reason
         return reasons
 
-    @property
+    @functools.cached_property
     def _phrase_rules(self) -> dict[LineReason, tuple[str, ...]]:
         return {
             LineReason.PLACEHOLDER: self.placeholder_phrases,

@@ -40,7 +40,7 @@ class Step(Settings):
     # What it may change. A build stages pages again only after a step that says so.
     rewrites_text: ClassVar[bool] = False
     adds_columns: ClassVar[tuple[str, ...]] = ()
-    # What it looks at. A step that needs no text may come before `extractor`.
+    # What it looks at. A page step that needs no text may come before `extractor`.
     needs_text: ClassVar[bool] = True
     needs_url: ClassVar[bool] = False
     # Whether it hides personal data. It is then applied to rejected pages and to every quotation too.
