@@ -37,6 +37,9 @@ def apply_changes(recipe: Recipe, changes: Mapping[str, object], folder: Path) -
         recipe = recipe.replace(rule_folder=absolute(recipe.rule_folder, folder))
 
     steps = list(recipe.steps)
+    for step in steps:
+        if step.name not in REGISTRY:
+            raise UsageError(f"{type(step).__name__} is no listed step. Add it to steps/registry.py.")
     if "steps" in flat:
         steps = _listed_steps(flat.pop("steps"), steps, folder)
     editor = _StepEditor(steps, folder)
