@@ -4,6 +4,8 @@ A module imports what it needs inside `run`, so that `--help` is instant.
 """
 
 import argparse
+import atexit
+import gc
 import importlib
 import os
 import signal
@@ -20,6 +22,7 @@ _COMMANDS = (
     *("build", "plan", "mirror", "recipes", "steps", "try_"),
     *("report", "explain", "show", "verify", "export", "sample"),
 )
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _INTERRUPTED = 128 + signal.SIGINT
 _PIPE_CLOSED = 128 + signal.SIGPIPE
 
@@ -68,8 +71,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         args = parse_arguments(argv)
-        if argv is None and getattr(args, "runner", None) != "dataflow":
-            do_without_beams_connectors()
+        if argv is None:
+            _tune_own_process(args)
         status: int = args.run(args)
         sys.stdout.flush()
         return status
@@ -86,3 +89,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         say(f"c4forge: {error}", to=sys.stderr)
         return BuildError.status
+
+
+def _tune_own_process(args: argparse.Namespace) -> None:
+    """Save time at the start and the end, in ways that only a process of our own may."""
+    # Nearly all objects here are imported code, which the garbage collector would search again and again.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    if getattr(args, "runner", None) != "dataflow":
+        do_without_beams_connectors()
