@@ -2,8 +2,11 @@
 
 import functools
 import hashlib
+import importlib.util
 import json
 import os
+import sys
+import types
 from pathlib import Path
 
 ROOT = Path(__file__).parent
@@ -47,3 +50,13 @@ def cache_root() -> Path:
 @functools.cache
 def file_hash(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def import_on_first_use(name: str, package: str) -> types.ModuleType:
+    """Return a module whose code runs when one of its names is first looked up."""
+    spec = importlib.util.find_spec(name, package)
+    assert spec and spec.loader
+    spec.loader = importlib.util.LazyLoader(spec.loader)
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -12,8 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-# The bytes in one vector. A mask with a bit for each leaves half of a 64-bit number for bits that carry over.
-BLOCK = 32
+from .kernel import BLOCK
 
 _BYTE = ir.IntType(8)
 _INT32 = ir.IntType(32)

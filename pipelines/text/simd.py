@@ -19,15 +19,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import intrinsics
-from .intrinsics import compare_block, load_word, lower_block, move_bytes, prefetch_item
+from ..package import import_on_first_use
+from .kernel import BLOCK as BLOCK
 from .kernel import Bytes, helper, inlined
 
-BLOCK = intrinsics.BLOCK
+# It imports Numba, and is needed only to compile.
+intrinsics = import_on_first_use(".intrinsics", __package__)
+
 # The mask that marks every byte of a block.
 WHOLE_BLOCK = (1 << BLOCK) - 1
-# Gives the place in its block of the first byte that a mask marks.
-lowest_bit = intrinsics.trailing_zeros
 
 _CAPITAL_A, _CAPITAL_Z = b"AZ"
 _CASE_BIT = 0x20
@@ -35,11 +35,18 @@ _CACHE_LINE_BYTES = 64
 
 
 @inlined
+def lowest_bit(mask: int) -> int:
+    """Return the place in its block of the first byte that a mask marks."""
+    place: int = intrinsics.trailing_zeros(mask)
+    return place
+
+
+@inlined
 def between(data: Bytes, at: int, low: int, high: int) -> int:
     """Return the mask of the bytes from `low` to `high`, both included, in the block at a position."""
     if at + BLOCK > len(data):
         return _compare_last_bytes(data, at, low, high)
-    mask: int = compare_block(data, at, low, high)
+    mask: int = intrinsics.compare_block(data, at, low, high)
     return mask
 
 
@@ -85,10 +92,10 @@ def find(data: Bytes, start: int, end: int, byte: int) -> int:
 def word_at(data: Bytes, at: int, end: int) -> np.uint64:
     """Return eight bytes as a little-endian number, with zeros for those from `end` on."""
     if at + 8 <= end:
-        return np.uint64(load_word(data, at))
+        return np.uint64(intrinsics.load_word(data, at))
     if at + 8 <= len(data):
         wanted_bits = 8 * max(end - at, 0)
-        return np.uint64(load_word(data, at)) & np.uint64((1 << wanted_bits) - 1)
+        return np.uint64(intrinsics.load_word(data, at)) & np.uint64((1 << wanted_bits) - 1)
     word = np.uint64(0)
     for place in range(at, end):
         word |= np.uint64(data[place]) << np.uint64(8 * (place - at))
@@ -101,7 +108,7 @@ def append(target: Bytes, size: int, source: Bytes, start: int, end: int) -> int
     length = end - start
     if not (0 <= start <= end <= len(source) and 0 <= size <= len(target) - length):
         raise IndexError("copy outside the buffer")
-    move_bytes(target, size, source, start, length)
+    intrinsics.move_bytes(target, size, source, start, length)
     return size + length
 
 
@@ -109,7 +116,7 @@ def append(target: Bytes, size: int, source: Bytes, start: int, end: int) -> int
 def copy_ascii_lower(target: Bytes, to: int, source: Bytes, start: int) -> None:
     """Copy a block, or as much of one as the source has, with A to Z in lower case."""
     if start + BLOCK <= len(source) and to + BLOCK <= len(target):
-        lower_block(target, to, source, start)
+        intrinsics.lower_block(target, to, source, start)
         return
     for i in range(min(BLOCK, len(source) - start)):
         byte = source[start + i]
@@ -121,6 +128,6 @@ def copy_ascii_lower(target: Bytes, to: int, source: Bytes, start: int) -> None:
 def prefetch(row: NDArray[Any]) -> None:
     """Start to fetch a whole row from memory, so that reading it later need not wait."""
     for at in range(0, len(row), _CACHE_LINE_BYTES // row.itemsize):
-        prefetch_item(row, at)
+        intrinsics.prefetch_item(row, at)
     # A row that does not start on a cache line may reach into one more.
-    prefetch_item(row, len(row) - 1)
+    intrinsics.prefetch_item(row, len(row) - 1)

@@ -20,7 +20,7 @@ from helpers import step
 def answer(number):
     return step(number)
 
-print(answer(1), "compiled" if answer.stats.cache_misses else "loaded")
+print(answer(1), "compiled" if answer.compiled.stats.cache_misses else "loaded")
 """
 HELPER = """
 from c4forge.pipelines.text.kernel import helper

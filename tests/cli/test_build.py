@@ -6,6 +6,7 @@ import os
 import pty
 import random
 import subprocess
+import sys
 
 import duckdb
 import pyarrow.parquet as pq
@@ -165,3 +166,16 @@ def test_datasets_pyarrow_and_duckdb_read_the_corpus(sample, tmp_path, one_in):
         assert found.fetchone() == (count,)
     stored_recipe = json.loads((out / "manifest.json").read_text())["recipe"]
     assert load_recipe(**stored_recipe) == load_recipe(validation_one_in=one_in)
+
+
+DRIVER = """
+import sys
+from c4forge.pipelines.cli import main
+assert main(sys.argv[1:]) == 0
+sys.exit("numba" in sys.modules)
+"""
+
+
+def test_the_process_that_hands_out_the_work_loads_no_compiler(sample, tmp_path):
+    arguments = ["build", sample, "--output", tmp_path, "--recipe", "c4-plus"]
+    subprocess.run([sys.executable, "-c", DRIVER, *arguments], check=True)

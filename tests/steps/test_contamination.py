@@ -185,15 +185,12 @@ def test_real_sets_are_told_apart(data):
 
 CHECK_THE_FILES = """
 import sys
-from numba.core import event
 from c4forge.pipelines.steps.decontaminate import Decontaminate
 
-# Numba takes this lock to compile a kernel, and to load one from the cache.
-with event.install_recorder("numba:compiler_lock") as recorder:
-    Decontaminate(files=(sys.argv[1],)).check()
-sys.exit(bool(recorder.buffer))
+Decontaminate(files=(sys.argv[1],)).check()
+sys.exit("numba" in sys.modules)
 """
 
 
-def test_checking_the_files_before_a_build_loads_no_kernel(save):
+def test_checking_the_files_before_a_build_loads_no_compiler(save):
     subprocess.run([sys.executable, "-c", CHECK_THE_FILES, save("set.txt", PASSAGE)], check=True)

@@ -34,6 +34,8 @@ def _load_job(requests: Connection) -> object:
     # These objects live as long as the process, so the garbage collector need never look at them.
     gc.disable()
     importlib.import_module("...build.commit", __package__)
+    # This loads Numba, which every build needs.
+    importlib.import_module("...text.kernel_cache", __package__)
     job = requests.recv()
     gc.freeze()
     gc.enable()

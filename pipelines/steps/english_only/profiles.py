@@ -21,7 +21,7 @@ from ... import package
 from ...storage import Folder
 from ...storage.checksums import checksum_of
 from ...text.kernel import Floats, Ints, Words, inlined
-from ...text.kernel_cache import source_digest
+from ...text.source_digest import source_digest
 from ...text.strings import is_upper
 from ...text.table import make_table
 

@@ -428,7 +428,7 @@ def test_the_trainer_loads_neither_beam_nor_transformers():
 
 
 def test_the_benchmark_runs(corpus):
-    benchmark = [sys.executable, os.path.join(os.path.dirname(__file__), "../benchmarks/train.py")]
+    benchmark = [sys.executable, os.path.join(os.path.dirname(__file__), "../../benchmarks/train.py")]
     options = ["--size", "tiny", "--batch-size", "1", "--rounds", "1", "--corpus", corpus]
     out = subprocess.check_output([*benchmark, *options], text=True)
     assert "| transformers |" in out
