@@ -35,11 +35,11 @@ lint: $(DEV)
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-logo --no-cache
 	$(BIN)/mypy --strict pipelines model tools dataflow_configs
-	$(BIN)/python tools/make_reference.py --check
+	$(BIN)/python -m tools.make_reference --check
 
 # Writes docs/reference/steps.md and commands.md from the code.
 reference: $(DEV)
-	$(BIN)/python tools/make_reference.py
+	$(BIN)/python -m tools.make_reference
 
 # Compiles them once, for all the tests.
 kernels: .venv/installed

@@ -6,16 +6,16 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from c4forge.model.cli import make_parser as make_trainer_parser
-from c4forge.pipelines import Recipe
-from c4forge.pipelines.cli import make_parser
-from c4forge.pipelines.steps.descriptions import (
+from model.cli import make_parser as make_trainer_parser
+from pipelines import Recipe
+from pipelines.cli import make_parser
+from pipelines.steps.descriptions import (
     SettingDescription,
     StepDescription,
     describe_settings,
     describe_step,
 )
-from c4forge.pipelines.steps.registry import REGISTRY
+from pipelines.steps.registry import REGISTRY
 
 FOLDER = Path(__file__).parent.parent / "docs" / "reference"
 GENERATED = "<!-- `make reference` writes this page from the code. Do not edit it. -->"

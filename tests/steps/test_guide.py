@@ -27,7 +27,7 @@ class Checkout:
 
     def __init__(self, folder):
         self.folder = folder
-        for name in ("pipelines", "tools", "docs/reference"):
+        for name in ("pipelines", "model", "tools", "docs/reference"):
             shutil.copytree(ROOT / name, folder / name)
         (folder / "tests" / "steps").mkdir(parents=True)
         for name in ("Makefile", ".python-version", "pyproject.toml", "tests/one_step.py"):
