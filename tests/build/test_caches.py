@@ -78,7 +78,7 @@ def test_a_damaged_kernel_is_compiled_again(run_kernel, tmp_path, damage):
 def test_a_zeroed_language_table_is_made_again(sample, tmp_path):
     build_corpus(sample, tmp_path / "sound")
     cache = shutil.copytree(package.cache_root(), tmp_path / "cache", ignore=shutil.ignore_patterns("beam-*"))
-    tables = list(cache.glob("language-*/symbols.npy"))
+    tables = list(cache.glob("language-*/char_entries.npy"))
     for table in tables:
         content = table.read_bytes()
         table.write_bytes(content[:128].ljust(len(content), b"\0"))

@@ -163,7 +163,7 @@ def test_datasets_pyarrow_and_duckdb_read_the_corpus(sample, tmp_path, one_in):
     for split, count in rows.items():
         assert pq.read_table(out / split).num_rows == count
         found = duckdb.execute("select count(text) from read_parquet(?)", [f"{out}/{split}/*.parquet"])
-        assert found.fetchone() == (count,)
+        assert found.fetchall() == [(count,)]
     stored_recipe = json.loads((out / "manifest.json").read_text())["recipe"]
     assert load_recipe(**stored_recipe) == load_recipe(validation_one_in=one_in)
 
