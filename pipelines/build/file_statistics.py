@@ -6,10 +6,14 @@ from collections import Counter
 import numpy as np
 
 from ..corpus.statistics import MAX_EXAMPLES, MAX_REPEATS, Example, Repeat, Statistics, StepStatistics
+from ..steps.core.keys import find_originals
 from ..steps.core.page_log import NOWHERE
 from ..text.kernel import Ints
 from ..text.rows import Rows, group_rows
 from .staging import FileState
+
+# Multiplying by this spreads consecutive numbers over the slots of a hash table.
+_ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def statistics_of_file(file: int, state: FileState, document_sizes: Ints, step_count: int) -> Statistics:
@@ -35,10 +39,13 @@ def statistics_of_file(file: int, state: FileState, document_sizes: Ints, step_c
         if group == "lines":
             statistics.steps[step].line_examples[name] = _examples(file, state, rows)
 
-    cuts = log.cuts.rows()
-    repeats = np.compress(cuts["original_file"] != NOWHERE, cuts)
-    for step, rows in group_rows(repeats, log.steps_of(repeats)):
-        statistics.steps[step].repeats = _most_repeated(rows)
+    cuts = log.cuts.view()
+    is_repeat = cuts["original_file"] != NOWHERE
+    steps = log.steps_of(cuts)
+    for step in np.flatnonzero(np.bincount(steps[is_repeat])).tolist():
+        is_chosen = is_repeat & (steps == step)
+        repeats = cuts if is_chosen.all() else np.compress(is_chosen, cuts)
+        statistics.steps[step].repeats = _most_repeated(repeats)
     return statistics
 
 
@@ -60,11 +67,15 @@ def _examples(file: int, state: FileState, rows: Rows) -> list[Example]:
 
 def _most_repeated(cuts: Rows) -> list[Repeat]:
     """Return the commonest span of each page that kept one, for the few pages with the commonest."""
-    copies = cuts["copies"].astype(np.int64)
-    order = np.lexsort((cuts["original_position"], -copies))
-    originals = cuts["original_file"].astype(np.int64) << 32 | cuts["original_page"]
-    _, firsts = np.unique(originals[order], return_index=True)
-    best_of_each = order[firsts]
-    chosen = best_of_each[np.argsort(-copies[best_of_each], kind="stable")[:MAX_REPEATS]]
+    # A file may have millions of cuts, so a hash table and no sort finds the commonest of each page.
+    pages = cuts["original_file"].astype(np.uint64) << 32 | cuts["original_page"]
+    hashes = np.column_stack([pages, pages * _ODD_MULTIPLIER >> 32])
+    rarity = (~cuts["copies"]).astype(np.uint64)
+    ranks = rarity << 32 | cuts["original_position"]
+    commonest = find_originals(hashes, ranks[:, np.newaxis])
+    best_of_each = np.flatnonzero(commonest == np.arange(len(cuts)))
+
+    order = np.lexsort((pages[best_of_each], rarity[best_of_each]))
+    chosen = best_of_each[order[:MAX_REPEATS]]
     fields = cuts[chosen][["copies", "original_file", "original_page", "original_position"]]
     return [Repeat(*row) for row in fields.tolist()]

@@ -67,7 +67,7 @@ def _page_rows(file: int, state: FileState, shard_of_page: Texts) -> pa.RecordBa
 
 def _cut_rows(state: FileState, first_row: int) -> pa.RecordBatch:
     log = state.log
-    cuts = log.cuts.rows()
+    cuts = log.cuts.view()
     cuts = pick_rows(cuts, np.argsort(cuts["page"], kind="stable"))
     columns = [
         arrow_numbers(cuts["page"] + np.uint32(first_row), pa.uint32()),

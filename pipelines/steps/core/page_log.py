@@ -55,6 +55,10 @@ class LogTable:
         """Return a copy of the rows from `start` on."""
         return np.frombuffer(self.content[start * self.kind.itemsize :], self.kind)
 
+    def view(self) -> Rows:
+        """Return all the rows without copying them. The table cannot grow while the result is held."""
+        return np.frombuffer(self.content, self.kind)
+
     def remove(self, which: Mask) -> None:
         self.content = bytearray(np.compress(~which, self.rows()).tobytes())
 
