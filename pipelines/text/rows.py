@@ -25,7 +25,9 @@ def make_rows(kind: RowType, size: int, /, **fields: Any) -> Rows:
 
 def join_rows(kind: RowType, parts: Iterable[Rows]) -> Rows:
     # `np.concatenate` would copy such rows field by field.
-    return np.frombuffer(bytearray().join(np.ascontiguousarray(part).view(np.uint8).data for part in parts), kind)
+    return np.frombuffer(
+        bytearray().join(np.ascontiguousarray(part).view(np.uint8).data for part in parts), kind
+    )
 
 
 def pick_rows(rows: Rows, chosen: NDArray[np.int64]) -> Rows:
