@@ -9,7 +9,7 @@ from ..corpus.statistics import MAX_EXAMPLES, MAX_REPEATS, Example, Repeat, Stat
 from ..steps.core.keys import find_originals
 from ..steps.core.page_log import NOWHERE
 from ..text.kernel import Ints
-from ..text.rows import Rows, group_rows
+from ..text.rows import Rows, group_rows, pick_rows
 from .staging import FileState
 
 # Multiplying by this spreads consecutive numbers over the slots of a hash table.
@@ -67,15 +67,26 @@ def _examples(file: int, state: FileState, rows: Rows) -> list[Example]:
 
 def _most_repeated(cuts: Rows) -> list[Repeat]:
     """Return the commonest span of each page that kept one, for the few pages with the commonest."""
-    # A file may have millions of cuts, so a hash table and no sort finds the commonest of each page.
-    pages = cuts["original_file"].astype(np.uint64) << 32 | cuts["original_page"]
-    hashes = np.column_stack([pages, pages * _ODD_MULTIPLIER >> 32])
-    rarity = (~cuts["copies"]).astype(np.uint64)
-    ranks = rarity << 32 | cuts["original_position"]
-    commonest = find_originals(hashes, ranks[:, np.newaxis])
-    best_of_each = np.flatnonzero(commonest == np.arange(len(cuts)))
-
-    order = np.lexsort((pages[best_of_each], rarity[best_of_each]))
-    chosen = best_of_each[order[:MAX_REPEATS]]
-    fields = cuts[chosen][["copies", "original_file", "original_page", "original_position"]]
+    spans = _commonest_span_of_each_page(cuts)
+    copies = spans["copies"].astype(np.int64)
+    # The last key sorts first.
+    order = np.lexsort((spans["original_page"], spans["original_file"], -copies))
+    fields = spans[order[:MAX_REPEATS]][["copies", "original_file", "original_page", "original_position"]]
     return [Repeat(*row) for row in fields.tolist()]
+
+
+def _commonest_span_of_each_page(cuts: Rows) -> Rows:
+    """Return one cut for each page that kept a span: that with the most copies, and of those the earliest.
+
+    A file may have millions of cuts, so this uses the hash table of `find_originals` and no sort.
+    """
+    pages = (cuts["original_file"].astype(np.uint64) << 32) | cuts["original_page"]
+    scattered_pages = (pages * _ODD_MULTIPLIER) >> 32
+    hashes = np.column_stack([pages, scattered_pages])
+
+    # The lowest rank is kept, so more copies must give a lower number.
+    rarity = np.invert(cuts["copies"]).astype(np.uint64)
+    ranks = (rarity << 32) | cuts["original_position"]
+
+    commonest = find_originals(hashes, ranks[:, np.newaxis])
+    return pick_rows(cuts, np.flatnonzero(commonest == np.arange(len(cuts))))

@@ -3,7 +3,6 @@
 Run as a module, it compiles the kernels of the named recipes into the cache.
 """
 
-import collections
 import dataclasses
 import functools
 import os
@@ -22,7 +21,7 @@ from ..recipes.recipe import Recipe
 from .commit import commit
 from .job import Job
 from .launch import first_packets
-from .packets import Packet, encode
+from .packets import Packet, by_group, encode
 from .passes import run_pass
 from .rounds import resolve_partition
 from .shards import write_training_shard, write_url_index_part
@@ -53,12 +52,9 @@ def build_in_process(job: Job, sources: list[Source], min_partitions: int = 1) -
     shuffled = Shuffled()
     packets: list[Packet] = [*first_packets(job, plan_tasks(job, sources, min_partitions))]
     for function in functions:
-        groups = collections.defaultdict(list)
-        for packet in packets:
-            groups[packet.group].append(packet)
-            shuffled.packets += 1
-            shuffled.bytes += len(encode(packet))
-        packets = [sent for group in groups.values() for sent in function(job, group)]
+        shuffled.packets += len(packets)
+        shuffled.bytes += sum(len(encode(packet)) for packet in packets)
+        packets = [sent for group in by_group(packets).values() for sent in function(job, group)]
     return shuffled
 
 

@@ -6,6 +6,7 @@ file's task travels along with its keys. So every file reaches every pass, even 
 
 import pickle
 import typing
+from collections.abc import Iterable
 from typing import Self
 
 import msgspec
@@ -104,3 +105,11 @@ def decode(data: bytes) -> Packet:
     # No array in MessagePack begins with this byte.
     packet: Packet = pickle.loads(data) if data.startswith(pickle.PROTO) else _DECODER.decode(data)
     return packet
+
+
+def by_group[Kind: Packet](packets: Iterable[Kind]) -> dict[int, list[Kind]]:
+    """Bring the packets of each group together, as a shuffle does. Groups keep their first order."""
+    groups: dict[int, list[Kind]] = {}
+    for packet in packets:
+        groups.setdefault(packet.group, []).append(packet)
+    return groups

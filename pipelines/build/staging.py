@@ -24,7 +24,7 @@ from ..steps.core.arrow import from_documents, to_documents
 from ..steps.core.keys import DUPLICATE, key_type
 from ..steps.core.page_log import Label, PageLog, StoredTables
 from ..storage import Folder
-from ..text.rows import Rows
+from ..text.rows import Rows, bytes_of
 from ..text.texts import Texts, arrow_numbers, numpy_numbers
 from .job import Job
 from .markers import Marker
@@ -103,10 +103,10 @@ class StagedPass:
     def save(self, state: FileState) -> None:
         """Write the arrays and then the marker, which makes the pass count as done."""
         keys = {
-            step: _StoredKeys(rows["rank"].shape[1], _bytes_of(rows), _bytes_of(state.duplicates[step]))
+            step: _StoredKeys(rows["rank"].shape[1], bytes_of(rows), bytes_of(state.duplicates[step]))
             for step, rows in state.keys.items()
         }
-        arrays = _Arrays(_bytes_of(state.read_pages), state.hosts, state.log.stored_tables(), keys)
+        arrays = _Arrays(bytes_of(state.read_pages), state.hosts, state.log.stored_tables(), keys)
         with self.marker.create(self._arrays_file) as file:
             file.write(msgspec.msgpack.encode(arrays))
         self.marker.write(dataclasses.replace(state.summary, labels=state.log.labels))
@@ -119,10 +119,6 @@ class StagedPass:
             state.keys[step] = np.frombuffer(stored.originals, key_type(stored.rank_words))
             state.duplicates[step] = np.frombuffer(stored.duplicates, DUPLICATE)
         return state
-
-
-def _bytes_of(rows: Rows) -> memoryview:
-    return rows.view(np.uint8).data
 
 
 @contextlib.contextmanager

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from ..storage import Folder
+from ..text.texts import arrow_numbers
 from .layout import shard_path
 from .manifest import Shard
 
@@ -128,7 +129,8 @@ class SplitWriter(contextlib.ExitStack):
             self._writer("").add(documents)
             return
         for language in np.unique(languages).tolist():
-            self._writer(language).add(_take_rows(documents, np.flatnonzero(languages == language)))
+            rows = arrow_numbers(np.flatnonzero(languages == language), pa.int64())
+            self._writer(language).add(documents.take(rows))
 
     def records(self) -> list[Shard]:
         """Return the shards' entries for the manifest, in the order of their languages."""
@@ -140,11 +142,6 @@ class SplitWriter(contextlib.ExitStack):
             path = shard_path(self.split, self.number, self.count, language)
             self.writers[language] = self.enter_context(write_shard(self.folder, path))
         return self.writers[language]
-
-
-def _take_rows(batch: pa.RecordBatch, rows: NDArray[np.int64]) -> pa.RecordBatch:
-    # `pa.array` would import pandas, and `arrow_numbers` would make `export` and `show` import Numba.
-    return batch.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)]))
 
 
 def read_shard(folder: Folder, shard: Shard) -> Iterator[pa.RecordBatch]:

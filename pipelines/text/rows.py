@@ -23,11 +23,14 @@ def make_rows(kind: RowType, size: int, /, **fields: Any) -> Rows:
     return rows
 
 
+def bytes_of(rows: Rows) -> memoryview:
+    """Return the bytes of the rows. They are copied only if the rows are not contiguous."""
+    return np.ascontiguousarray(rows).view(np.uint8).data
+
+
 def join_rows(kind: RowType, parts: Iterable[Rows]) -> Rows:
     # `np.concatenate` would copy such rows field by field.
-    return np.frombuffer(
-        bytearray().join(np.ascontiguousarray(part).view(np.uint8).data for part in parts), kind
-    )
+    return np.frombuffer(bytearray().join(map(bytes_of, parts)), kind)
 
 
 def pick_rows(rows: Rows, chosen: NDArray[np.int64]) -> Rows:
