@@ -2,22 +2,28 @@
 
 import dataclasses
 import functools
+from collections.abc import Iterable
 
 from ..corpus.manifest import Manifest
 from ..corpus.opening import open_index
 from ..corpus.url_index import Place
 from ..errors import BuildError, MissingExtraError
-from ..inputs.inputs import Inputs, look_up
 from ..inputs.reader import reread_record
 from ..inputs.records import Records
 from ..recipes.recipe import Recipe
 from ..storage import PathLike, absolute, folder_at
 from ..text.urls import normalize_urls, without_login
+from .clusters import Chains
+from .files import PageFile, size_of
+from .frozen import FrozenPages
+
+# The inflated bytes that may be searched for frozen pages, unless a command says otherwise.
+FROZEN_BUDGET_BYTES = 2**30
 
 
 @dataclasses.dataclass
 class PageName:
-    """Identifies an input page to the user."""
+    """Identifies a page of the inputs, or of a frozen corpus, to the user."""
 
     input: str
     # Its number among the input's pages, counted from 1.
@@ -25,35 +31,65 @@ class PageName:
     # None if the input is gone.
     url: str | None
     date: str | None
+    record_id: str | None
+    is_frozen: bool
 
 
 class OpenCorpus:
     """Holds a corpus's manifest, recipe and index, and the input records that were read last."""
 
-    def __init__(self, location: PathLike) -> None:
+    def __init__(self, location: PathLike, frozen_budget_bytes: int = FROZEN_BUDGET_BYTES) -> None:
         self.folder = folder_at(location)
         self.manifest = Manifest.read(self.folder)
         recipe = Recipe.from_dict(self.manifest.recipe)
         self.recipe = recipe.replace(steps=tuple(step.with_paths(absolute) for step in recipe.steps))
         self.index = open_index(self.folder, self.manifest)
-        self.record = functools.lru_cache(256)(self._read_record)
-        self._size_of = functools.cache(_size_of)
+        self.chains = Chains(self.index)
+        self.file = functools.cache(self._file)
+        self._frozen_pages = FrozenPages(self.file, frozen_budget_bytes)
+        self._input_record = functools.lru_cache(256)(self._read_record)
+        self._size_of = functools.cache(size_of)
         self._unreadable_files: set[int] = set()
 
     def normal_url(self, url: str) -> str:
         return normalize_urls([url], self.recipe.url_cut_marks)[0]
 
+    def record(self, place: Place) -> Records | None:
+        """Return a page as it was read, or None if it cannot be found again."""
+        return self._frozen_pages.record(place) if self.index.is_frozen(place) else self._input_record(place)
+
+    def fetch_frozen(self, places: Iterable[Place]) -> None:
+        """Read those of the pages that are frozen together, since each would cost a pass over its file."""
+        self._frozen_pages.fetch(filter(self.index.is_frozen, places))
+
+    def dropping_step(self, place: Place) -> str | None:
+        """Return the name of the step that dropped a page, or None if it is in the corpus or is frozen."""
+        step = None if self.index.is_frozen(place) else self.index.outcome(place).step
+        return None if step is None else self.manifest.steps[step].name
+
     def name_page(self, place: Place, read: bool = True) -> PageName:
-        """Return the page's input and number and, if its record is read, its URL and date."""
+        """Return the page's file and number and, if its record is read, its URL, date and id."""
         record = self.record(place) if read else None
-        file = self.manifest.inputs[place.file]
-        text_file = file.text_files[self.index.outcome(place).offset] if file.text_files else None
+        is_frozen = self.index.is_frozen(place)
+        file = self.file(place.file).summary
+        if is_frozen:
+            # The shards of all corpora have the same names, so only the path tells them apart.
+            name = file.path
+            text_file = self.file(place.file).text_file_of(place.page)
+        else:
+            name = file.name
+            text_file = file.text_files[self.index.outcome(place).offset] if file.text_files else None
         return PageName(
-            input=text_file or file.name,
+            input=text_file or name,
             record=1 if text_file else place.page + 1,
             url=without_login(record.urls[0]) if record else None,
             date=record.date_of(0) if record else None,
+            record_id=without_login(record.record_ids[0]) if record else None,
+            is_frozen=is_frozen,
         )
+
+    def _file(self, number: int) -> PageFile:
+        return PageFile(self.manifest.inputs[number], self.recipe.options)
 
     def _read_record(self, place: Place) -> Records | None:
         """Return None if the input is gone, has another size, or no longer has this page in this place."""
@@ -77,7 +113,3 @@ class OpenCorpus:
             return None
         is_same_page = record is not None and place in self.index.find(self.normal_url(record.urls[0]))
         return record if is_same_page else None
-
-
-def _size_of(location: str) -> int | None:
-    return look_up(Inputs.of(location).list_files())[0].size

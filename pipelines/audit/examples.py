@@ -10,7 +10,7 @@ from ..steps.core import Reason
 from .bands import spelled
 from .corpus import OpenCorpus, PageName
 from .explain import detail_of
-from .replay import replay
+from .replay import replay, text_given_to
 from .trace import StepTrace, TracedLine
 
 _WIDTH = 240
@@ -39,10 +39,10 @@ def quote_dropped_page(corpus: OpenCorpus, example: Example, reason: Reason) -> 
     outcome = corpus.index.outcome(place)
     trace = replay(corpus, place, outcome)
     if not trace.has_text_at(outcome.step or 0):
-        return Quote(None, _source(page))
+        return Quote(None, source_of(page))
     if not trace.steps:
         # Reading dropped it.
-        return Quote(Excerpt(), _source(page))
+        return Quote(Excerpt(), source_of(page))
 
     step = trace.steps[-1]
     (text,) = corpus.recipe.mask([trace.texts.get(step.number, "")])
@@ -50,17 +50,17 @@ def quote_dropped_page(corpus: OpenCorpus, example: Example, reason: Reason) -> 
     detail = detail_of(outcome, trace.steps)
     if outcome.original:
         original = corpus.name_page(outcome.original)
-        note = f"{_date_of(page)}; replaced by {_source(original)}, {_date_of(original)}"
-        return Quote(_start_of(text), _source(page), note)
+        note = f"{_date_of(page)}; replaced by {source_of(original)}, {_date_of(original)}"
+        return Quote(_start_of(text), source_of(page), note)
     if line := next((line for line in step.lines if line.reason == reason.name), None):
-        return Quote(_marked_line(line), _source(page))
+        return Quote(_marked_line(line), source_of(page))
     if step.repeats:
-        note = f"this text was kept by {_source(corpus.name_page(step.repeats[0].original))}"
-        return Quote(_marked(step.repeats[0].text or ""), _source(page), note)
+        note = f"this text was kept by {source_of(corpus.name_page(step.repeats[0].original))}"
+        return Quote(_marked(step.repeats[0].text or ""), source_of(page), note)
     if reason.detail_is_quote:
-        return Quote(_around(text, detail), _source(page))
+        return Quote(_around(text, detail), source_of(page))
     note = f"{reason.detail.lower()}: {detail}" if reason.detail and detail else detail
-    return Quote(_start_of(text), _source(page), note)
+    return Quote(_start_of(text), source_of(page), note)
 
 
 def quote_dropped_line(corpus: OpenCorpus, example: Example, step_number: int, reason: str) -> Quote:
@@ -70,7 +70,7 @@ def quote_dropped_line(corpus: OpenCorpus, example: Example, step_number: int, r
     steps: list[StepTrace] = [step for step in trace.steps if step.number == step_number]
     lines = [line for step in steps for line in step.lines if line.reason == reason]
     excerpt = _marked_line(max(lines, key=lambda line: len(line.text))) if lines else Excerpt()
-    return Quote(excerpt if trace.has_text_at(step_number) else None, _source(corpus.name_page(place)))
+    return Quote(excerpt if trace.has_text_at(step_number) else None, source_of(corpus.name_page(place)))
 
 
 def quote_sample(corpus: OpenCorpus, sample: Sample, step_number: int) -> Quote:
@@ -82,13 +82,13 @@ def quote_sample(corpus: OpenCorpus, sample: Sample, step_number: int) -> Quote:
     excerpt = _start_of(text.replace("\n", " | ")) if trace.has_text_at(step_number) else None
     fate = "kept" if outcome.step is None else f"dropped by {corpus.manifest.steps[outcome.step].name}"
     value = "no value" if sample.value == "nan" else spelled(float(sample.value))
-    return Quote(excerpt, _source(corpus.name_page(place)), f"{value}; {fate}")
+    return Quote(excerpt, source_of(corpus.name_page(place)), f"{value}; {fate}")
 
 
 def quote_repeat(corpus: OpenCorpus, repeat: Repeat, step_number: int) -> Excerpt | None:
     """Quote a repeated line or span from the page that kept it. Return None if its input is gone."""
     place = Place(repeat.file, repeat.page)
-    text = replay(corpus, place, corpus.index.outcome(place)).texts.get(step_number)
+    text = text_given_to(corpus, place, step_number)
     if text is None:
         return None
     step = corpus.recipe.placed_steps[step_number - 1].step
@@ -99,8 +99,18 @@ def quote_repeat(corpus: OpenCorpus, repeat: Repeat, step_number: int) -> Excerp
     return _start_of(quoted)
 
 
-def _source(page: PageName) -> str:
-    return (page.url or f"{page.input}, record {page.record:,}")[:_URL_WIDTH]
+def quote_start(corpus: OpenCorpus, place: Place, step_number: int) -> Excerpt | None:
+    """Quote the start of a page as a step got it. Return None if its text is not known."""
+    text = text_given_to(corpus, place, step_number)
+    if text is None:
+        return None
+    (masked,) = corpus.recipe.mask([text])
+    return _start_of(masked.replace("\n", " | "))
+
+
+def source_of(page: PageName) -> str:
+    source = (page.url or f"{page.input}, record {page.record:,}")[:_URL_WIDTH]
+    return f"{source} in the frozen corpus" if page.is_frozen else source
 
 
 def _date_of(page: PageName) -> str:

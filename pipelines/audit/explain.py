@@ -4,6 +4,7 @@ import dataclasses
 import re
 import urllib.parse
 from collections import Counter
+from collections.abc import Iterator
 
 from ..corpus.index import Outcome
 from ..corpus.url_index import Place
@@ -18,6 +19,17 @@ MAX_NAMED_ORIGINALS = 30
 
 
 @dataclasses.dataclass
+class KeptPage:
+    """The page that a step kept in the place of a duplicate."""
+
+    page: PageName
+    kept_by: str
+    # The later step that dropped it after all, and why. Both are None if it is in the corpus or is frozen.
+    dropped_by: str | None
+    label: str | None
+
+
+@dataclasses.dataclass
 class Capture:
     page: PageName
     # Why it was dropped, or "kept".
@@ -28,8 +40,10 @@ class Capture:
     # The step that dropped it, or the shard that holds it.
     dropped_by: str | None
     shard: str | None
-    # The page that was kept in its place.
+    # For a duplicate: the page that it matched, which the step may have dropped too.
     replaced_by: PageName | None
+    # The page that the step kept. If a later step dropped that as a duplicate, the one that it kept follows.
+    kept_instead: list[KeptPage]
     has_text: bool
     # The step of the user's that rewrote or masked the text, which cannot be shown without running it.
     hidden_by: str
@@ -60,13 +74,47 @@ def explain(corpus: OpenCorpus, pasted_url: str) -> Explanation:
     reached = [after_the_last_step if outcome.step is None else outcome.step for outcome in outcomes]
     furthest = reached.index(max(reached))
     shown = [places[furthest], *places[:furthest], *places[furthest + 1 :]][:MAX_CAPTURES]
+    corpus.fetch_frozen(named for place in shown for named in _pages_to_name(corpus, place))
     return Explanation(normal_url, dict(reasons), [_capture(corpus, place, normal_url) for place in shown])
+
+
+def _pages_to_name(corpus: OpenCorpus, place: Place) -> list[Place]:
+    """Return the pages that were kept in the place of this one, and then those that kept its repeats."""
+    kept = [end for _, end in _ends_of_chains(corpus, place)]
+    return kept + _originals_to_read(corpus, place)
+
+
+def _originals_to_read(corpus: OpenCorpus, place: Place) -> list[Place]:
+    originals = dict.fromkeys(cut.original for cut in corpus.index.cuts(place) if cut.original)
+    return list(originals)[:MAX_NAMED_ORIGINALS]
+
+
+def _ends_of_chains(corpus: OpenCorpus, place: Place) -> Iterator[tuple[int, Place]]:
+    """Yield the step that dropped a page as a duplicate and the page that it kept, and so on for that."""
+    last_step = 0
+    while not corpus.index.is_frozen(place):
+        outcome = corpus.index.outcome(place)
+        if not outcome.original or outcome.step is None or outcome.step <= last_step:
+            return
+        last_step = outcome.step
+        place = corpus.chains.end_of(place, outcome.step)
+        yield outcome.step, place
+
+
+def _kept_page(corpus: OpenCorpus, step: int, place: Place) -> KeptPage:
+    steps = corpus.manifest.steps
+    kept = KeptPage(corpus.name_page(place), steps[step].name, dropped_by=None, label=None)
+    outcome = None if corpus.index.is_frozen(place) else corpus.index.outcome(place)
+    if outcome and outcome.step is not None:
+        kept.dropped_by = steps[outcome.step].name
+        kept.label = steps[outcome.step].labels.get(outcome.reason, outcome.reason)
+    return kept
 
 
 def _capture(corpus: OpenCorpus, place: Place, normal_url: str) -> Capture:
     outcome = corpus.index.outcome(place)
     trace = replay(corpus, place, outcome)
-    _name_originals(corpus, [repeat for step in trace.steps for repeat in step.repeats])
+    _name_originals(corpus, place, [repeat for step in trace.steps for repeat in step.repeats])
     record = None if outcome.step is None else corpus.manifest.steps[outcome.step]
     shard = None if record else corpus.index.shard_path(place, normal_url)
     return Capture(
@@ -77,6 +125,7 @@ def _capture(corpus: OpenCorpus, place: Place, normal_url: str) -> Capture:
         dropped_by=record.name if record else None,
         shard=shard,
         replaced_by=corpus.name_page(outcome.original) if outcome.original else None,
+        kept_instead=[_kept_page(corpus, step, end) for step, end in _ends_of_chains(corpus, place)],
         has_text=trace.has_text,
         hidden_by=trace.hidden_by,
         steps=trace.steps,
@@ -87,12 +136,12 @@ def _language_of(corpus: OpenCorpus, shard_path: str) -> str:
     return next((shard.language for shard in corpus.manifest.shards if shard.path == shard_path), "")
 
 
-def _name_originals(corpus: OpenCorpus, repeats: list[TracedRepeat]) -> None:
-    """Fill in the page that kept each repeat. Only the first few of those are read for their URLs."""
-    originals = list(dict.fromkeys(repeat.original for repeat in repeats))
-    to_read = originals[:MAX_NAMED_ORIGINALS]
+def _name_originals(corpus: OpenCorpus, place: Place, repeats: list[TracedRepeat]) -> None:
+    """Fill in the page that kept each repeat. Only the first few of those are read and looked up."""
+    dropped_by = {original: corpus.dropping_step(original) for original in _originals_to_read(corpus, place)}
     for repeat in repeats:
-        repeat.kept_by = corpus.name_page(repeat.original, read=repeat.original in to_read)
+        repeat.kept_by = corpus.name_page(repeat.original, read=repeat.original in dropped_by)
+        repeat.original_dropped_by = dropped_by.get(repeat.original)
 
 
 def detail_of(outcome: Outcome, steps: list[StepTrace]) -> str:

@@ -26,13 +26,19 @@ def export_jsonl(corpus: PathLike, output: PathLike) -> list[str]:
     if taken := [name for name in target.names() if name.startswith("c4-") and name.endswith(".json.gz")]:
         raise UsageError(f"{target}/{taken[0]} exists. Export into a folder with no such files.")
 
+    refuse_altered(folder, list(shards.values()))
     with ThreadPoolExecutor(os.process_cpu_count()) as threads:
-        problems = threads.map(lambda shard: shard.problem_in(folder), shards.values())
-        for shard, problem in zip(shards.values(), problems, strict=True):
-            if problem:
-                raise UsageError(f"{folder}/{shard.path} is {problem}. See `c4forge verify`.")
         list(threads.map(lambda name: _export_shard(folder, shards[name], target, name), shards))
     return list(shards)
+
+
+def refuse_altered(folder: Folder, files: list[Shard]) -> None:
+    """Raise a `UsageError` if one of a corpus's files is not as the manifest says."""
+    with ThreadPoolExecutor(os.process_cpu_count()) as threads:
+        problems = threads.map(lambda file: file.problem_in(folder), files)
+        for file, problem in zip(files, problems, strict=True):
+            if problem:
+                raise UsageError(f"{folder}/{file.path} is {problem}. See `c4forge verify`.")
 
 
 def _by_exported_name(shards: list[Shard]) -> dict[str, Shard]:

@@ -13,6 +13,7 @@ import numpy as np
 from ..corpus.index import Cut, Outcome
 from ..corpus.url_index import Place
 from ..errors import MissingExtraError, UsageError
+from ..recipes.recipe import Recipe
 from ..steps.core import Batch, CorpusStep, Duplicates, Page
 from ..steps.core.keys import DUPLICATE
 from ..steps.core.page_log import PageLog
@@ -32,7 +33,7 @@ def replay(corpus: OpenCorpus, place: Place, outcome: Outcome) -> Trace:
         blank = recipe.batch_of_pages([Page("", "")])
         return trace_page(recipe, some, blank, _Replayer(outcome, cuts, runs_steps=False), has_text=False)
 
-    if own_masks := [step.name for step in recipe.steps if step.masks and step.runs_own_code]:
+    if own_masks := _own_masks(recipe):
         return dataclasses.replace(without_text(steps), hidden_by=own_masks[0])
     record = corpus.record(place)
     if not record:
@@ -51,6 +52,25 @@ def replay(corpus: OpenCorpus, place: Place, outcome: Outcome) -> Trace:
         trace.hidden_by = unknown[0].step.name
         trace.steps += without_text(unknown).steps
     return trace
+
+
+def text_given_to(corpus: OpenCorpus, place: Place, step_number: int) -> str | None:
+    """Return a page's unmasked text as a step got it, or None if it is not known or cannot be masked."""
+    if not corpus.index.is_frozen(place):
+        return replay(corpus, place, corpus.index.outcome(place)).texts.get(step_number)
+
+    recipe = corpus.recipe
+    record = None if _own_masks(recipe) else corpus.record(place)
+    if not record:
+        return None
+    # No step but the extractor is applied to a frozen page.
+    extractor = recipe.placed_steps[recipe.extraction_step - 1]
+    page = recipe.batch_of_records(record, first_page=0, log=PageLog()).all_pages
+    return next(iter(run_steps([extractor], page).text.strings()), None)
+
+
+def _own_masks(recipe: Recipe) -> list[str]:
+    return [step.name for step in recipe.steps if step.masks and step.runs_own_code]
 
 
 def _leaves_known_text(placed: PlacedStep) -> bool:

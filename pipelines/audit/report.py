@@ -1,28 +1,34 @@
 """Reports what each step did, for one corpus or two. The report is data, which is shown as HTML or JSON."""
 
 import dataclasses
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..corpus.funnel import drops_of
 from ..corpus.histogram import Histogram
 from ..corpus.layout import TIMING_FILE
-from ..corpus.manifest import StepRecord
 from ..corpus.opening import read_statistics
 from ..corpus.statistics import MAX_COUNTED, Statistics, StepStatistics
+from ..corpus.url_index import Place
 from ..steps.core import Reason, Step
 from ..steps.descriptions import describe_step
 from ..steps.stand_in import RECORD_KEY
 from ..storage import PathLike
 from ..templates import render
 from .bands import Band, bands_of
+from .cluster_report import ClusterReport, cluster_report
+from .clusters import Clusters, clusters_by_step, read_duplicates
 from .corpus import OpenCorpus
+from .differences import MAX_COMPARED_CHARS, SHINGLE_WORDS
 from .examples import Excerpt, Quote, quote_dropped_line, quote_dropped_page, quote_repeat, quote_sample
 
 # By this, the command knows a file that it may replace.
 TITLE_TAG = b"<title>c4forge report</title>"
 _SHOWN_ROWS = 15
 _MAX_DAMAGE_LINES = 200
+# A report quotes more frozen pages than `explain` names, and may take longer.
+_FROZEN_BUDGET_BYTES = 2**33
 
 
 @dataclasses.dataclass
@@ -62,6 +68,8 @@ class StepReport:
     dropped_lines: list[ReasonReport]
     counts: list[Ranking]
     most_repeated: list[RepeatReport]
+    # None unless it dropped pages as duplicates of other pages.
+    duplicates: ClusterReport | None
 
 
 @dataclasses.dataclass
@@ -106,17 +114,24 @@ class CorpusReport:
 
 def report_as_html(reports: Sequence[CorpusReport]) -> str:
     """Return one page that needs no other file and runs no script."""
-    return render("report.html", reports=reports, max_counted=MAX_COUNTED)
+    return render(
+        "report.html",
+        reports=reports,
+        max_counted=MAX_COUNTED,
+        shingle_words=SHINGLE_WORDS,
+        max_compared_chars=MAX_COMPARED_CHARS,
+    )
 
 
 def gather_report(location: PathLike) -> CorpusReport:
-    """Return the report's data, from the manifest, the statistics and a few pages of the inputs."""
-    corpus = OpenCorpus(location)
+    """Return the report's data, from the manifest, the statistics, the index and a few input pages."""
+    corpus = OpenCorpus(location, _FROZEN_BUDGET_BYTES)
     manifest = corpus.manifest
     statistics = read_statistics(corpus.folder, manifest)
     steps = [None, *(placed.step for placed in corpus.recipe.placed_steps)]
+    clusters = clusters_by_step(read_duplicates(corpus.index))
     step_reports = [
-        _step_report(corpus, number, step, manifest.steps[number], statistics.steps[number])
+        _step_report(corpus, number, step, statistics.steps[number], clusters.get(number))
         for number, step in enumerate(steps)
         # Reading and extraction are worth a section only if they dropped something.
         if number not in (0, corpus.recipe.extraction_step) or any(manifest.steps[number].dropped.values())
@@ -147,9 +162,12 @@ def gather_report(location: PathLike) -> CorpusReport:
 
 
 def _step_report(
-    corpus: OpenCorpus, number: int, step: Step | None, record: StepRecord, statistics: StepStatistics
+    corpus: OpenCorpus, number: int, step: Step | None, statistics: StepStatistics, clusters: Clusters | None
 ) -> StepReport:
     """Report on a step, or with None on reading."""
+    record = corpus.manifest.steps[number]
+    duplicates = cluster_report(corpus, number, clusters) if clusters else None
+    corpus.fetch_frozen(_quoted_originals(corpus, statistics))
     reasons = step.all_reasons() if step else corpus.recipe.reasons
     line_reasons = step.all_line_reasons() if step else ()
     line_counts = record.counts.get("lines", {})
@@ -180,7 +198,17 @@ def _step_report(
         most_repeated=[
             RepeatReport(quote_repeat(corpus, repeat, number), repeat.copies) for repeat in statistics.repeats
         ],
+        duplicates=duplicates,
     )
+
+
+def _quoted_originals(corpus: OpenCorpus, statistics: StepStatistics) -> list[Place]:
+    """Return the pages that kept a step's most repeated text, and the originals of its examples."""
+    places = [Place(repeat.file, repeat.page) for repeat in statistics.repeats]
+    for example in itertools.chain.from_iterable(statistics.examples.values()):
+        if original := corpus.index.outcome(Place(example.file, example.page)).original:
+            places.append(original)
+    return places
 
 
 def _score_reports(corpus: OpenCorpus, statistics: Statistics) -> list[ScoreReport]:

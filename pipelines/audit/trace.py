@@ -37,6 +37,8 @@ class TracedRepeat:
     original: Place
     # The original by its name, which only `explain` looks up.
     kept_by: PageName | None = None
+    # The step that dropped the original after all, if `explain` found one.
+    original_dropped_by: str | None = None
 
 
 @dataclasses.dataclass

@@ -8,7 +8,8 @@ from .terminal import print_json, say
 from .traces import describe_drop, describe_page, print_steps
 
 if TYPE_CHECKING:
-    from ..audit.explain import Capture, Explanation
+    from ..audit.corpus import PageName
+    from ..audit.explain import Capture, Explanation, KeptPage
 
 SUMMARY = "tell what became of an input page"
 
@@ -60,4 +61,18 @@ def _print_capture(capture: Capture) -> None:
     else:
         say(f"The page was {describe_drop(capture.label, capture.detail)}.")
     if capture.replaced_by:
-        say(f"It was replaced by {describe_page(capture.replaced_by)}.")
+        _print_replacements(capture.replaced_by, capture.kept_instead)
+
+
+def _print_replacements(matched: PageName, kept_instead: list[KeptPage]) -> None:
+    first, *later = kept_instead
+    if first.page != matched:
+        say(f"It matched {describe_page(matched)}, which {first.kept_by} dropped too.")
+        say(f"The chain of matches ends at {describe_page(first.page)}, which replaced them.")
+    else:
+        say(f"It was replaced by {describe_page(matched)}.")
+    for kept in later:
+        say(f"Then {kept.kept_by} replaced that page by {describe_page(kept.page)}.")
+    last = kept_instead[-1]
+    if last.dropped_by:
+        say(f"That page is not in the corpus either, since {last.dropped_by} dropped it: {last.label}.")

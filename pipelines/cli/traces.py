@@ -17,7 +17,13 @@ def describe_drop(label: str, detail: str) -> str:
 
 def describe_page(page: PageName) -> str:
     place = f"{page.input}, record {page.record:,}"
-    return f"{page.url} ({page.date or 'no date'}; {place})" if page.url else place
+    if page.is_frozen:
+        place = f"in the frozen corpus: {place}" if page.url else f"{place} (in the frozen corpus)"
+    if not page.url:
+        return place
+    # A frozen page cannot be explained in turn, so its id is the way to find it.
+    record_id = f"; id {_shortened(page.record_id)}" if page.is_frozen and page.record_id else ""
+    return f"{page.url} ({page.date or 'no date'}{record_id}; {place})"
 
 
 def print_steps(steps: list[StepTrace]) -> None:
@@ -32,7 +38,10 @@ def print_steps(steps: list[StepTrace]) -> None:
         print_lines(step.lines)
         for repeat in step.repeats:
             say(f"    Cut as a repeat: {_shortened(repeat.text or '(text not available)')}")
-            if repeat.kept_by:
+            if repeat.kept_by and repeat.original_dropped_by:
+                original = describe_page(repeat.kept_by)
+                say(f"      left to {original}, which {repeat.original_dropped_by} then dropped")
+            elif repeat.kept_by:
                 say(f"      kept by {describe_page(repeat.kept_by)}")
 
 

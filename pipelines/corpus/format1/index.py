@@ -3,10 +3,13 @@
 import itertools
 import struct
 
+import numpy as np
+
 from ...storage import Folder
+from ...text.kernel import Ints
 from ...text.rows import Rows, row_type
 from ...text.urls import md5_numbers
-from ..index import Cut, Index, Outcome
+from ..index import NOT_DROPPED, Cut, Index, Outcome, PagePairs, pack_places
 from ..layout import document_path
 from ..manifest import Manifest
 from ..url_index import Place, search_sorted_file
@@ -74,6 +77,45 @@ class Format1Index(Index):
         language = "" if number is None else self.numbers.language(number)
         split = "validation" if is_held_out else "train"
         return document_path(split, self.shard_number(place), len(self.page_files), language)
+
+    def steps_of_shard(self, shard: int) -> Ints:
+        codes = self._reason_codes(shard)
+        steps = np.full(len(codes), NOT_DROPPED, np.int64)
+        for code in np.unique(codes).tolist():
+            if (step := self.numbers.step_that_drops(self.numbers.reason(code))) is not None:
+                steps[codes == code] = step
+        return steps
+
+    def dropped_duplicates(self, shard: int) -> list[PagePairs]:
+        rows = self._all_cut_rows(shard)
+        rows = rows[rows["position"] == _WHOLE_PAGE]
+        codes = self._reason_codes(shard)[rows["row"]]
+        found = []
+        for code in np.unique(codes).tolist():
+            reason = self.numbers.reason(code)
+            step = self.numbers.step_that_drops(reason)
+            if reason in _DUPLICATES and step is not None:
+                found.append(self._pairs(shard, step, reason, rows[codes == code]))
+        return found
+
+    def cut_repeats(self, shard: int) -> list[PagePairs]:
+        rows = self._all_cut_rows(shard)
+        rows = rows[rows["position"] < _FIRST_OWN_LINE]
+        return [self._pairs(shard, self.numbers.step_named("dedup"), "repeat", rows)] if len(rows) else []
+
+    def _pairs(self, shard: int, step: int, reason: str, rows: Rows) -> PagePairs:
+        pages = self.places_of_rows(shard, rows["row"])
+        return PagePairs(step, reason, pages, originals=pack_places(rows["file"], rows["page"]))
+
+    def _reason_codes(self, shard: int) -> Ints:
+        _offsets, skips_and_codes = (
+            np.frombuffer(self.folder.read(self.page_files[shard].path), "<i8").reshape(-1, 2).T
+        )
+        codes: Ints = skips_and_codes % 256
+        return codes
+
+    def _all_cut_rows(self, shard: int) -> Rows:
+        return np.frombuffer(self.folder.read(self.cut_files[shard].path), _CUT_ROW)
 
     def _cut_rows(self, place: Place) -> Rows:
         file = self.cut_files[self.shard_number(place)]
