@@ -49,7 +49,7 @@ def with_step(steps: list[Step], new: Step, order: list[str]) -> list[Step]:
 
 def needs_second_check(step: Step) -> bool:
     """Say whether the language is checked again after this step."""
-    return step.masks or step.name == "dedup"
+    return step.masks or step.name in ("dedup", "repeated_substrings")
 
 
 def with_second_check(steps: list[Step]) -> list[Step]:

@@ -49,6 +49,7 @@ _STEPS = {
     Phase.DEDUP: [
         "near_duplicates:NearDuplicates",
         "dedup:Dedup",
+        "repeated_substrings:RepeatedSubstrings",
     ],
     Phase.MASK: [
         "masking:MaskEmails",

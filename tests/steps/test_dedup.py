@@ -1,6 +1,7 @@
 """Cutting repeated lines and spans of sentences, against the plain rules."""
 
 import plain
+import plain_dedup
 from hypothesis import given
 from hypothesis import strategies as st
 from one_step import Dropped, apply_step
@@ -45,3 +46,22 @@ def test_repeats_are_cut_as_by_the_plain_rules(texts, step):
     # With no minimum, what is left of a short page is compared too.
     lenient = step.replace(min_sentences=0)
     assert apply_step(lenient, pages) == plain_outcomes(pages, lenient)
+
+
+PARAGRAPH_PIECES = ["It rains.", "IT\nrains. ", "  Οδός!", "Go. Now.", "\n", "\n\n", "\r\n", "\r\n\r\n", "\n \xa0\n"]
+
+
+@given(texts_of(PARAGRAPH_PIECES, size=12), st.sampled_from([0, 2]))
+def test_paragraphs_are_cut_as_by_the_plain_rules(texts, min_sentences):
+    pages = [Page(f"example.org/{i}", text) for i, text in enumerate(texts) if text.strip()]
+    pages.sort(key=lambda page: plain.md5(page.url))
+    rests = plain_dedup.cut_paragraphs([page.text for page in pages], min_sentences)
+    step = Dedup(unit="paragraphs", min_sentences=min_sentences)
+    assert apply_step(step, pages) == [rest or Dropped("too_short_after_dedup") for rest in rests]
+
+
+def test_a_paragraph_goes_with_one_gap_and_a_page_without_blank_lines_has_one_on_each_line():
+    texts = ["A\nb\n\nC\n\nD\n", "C\r\n\r\nE\r\n \r\na b\r\n\r\nF\r\n\r\nD\r\n", "G\nC\nH"]
+    urls = sorted(("example.org/1", "example.org/2", "example.org/3"), key=plain.md5)
+    outcomes = apply_step(Dedup(unit="paragraphs"), list(map(Page, urls, texts)))
+    assert outcomes == [texts[0], "E\r\n \r\nF\r\n", "G\nH"]

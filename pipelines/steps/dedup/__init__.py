@@ -1,4 +1,4 @@
-"""Cuts the lines, or the spans of sentences, that occur more than once in the input."""
+"""Cuts the lines, paragraphs or spans of sentences, that occur more than once in the input."""
 
 from collections.abc import Sequence
 from typing import Literal, Self
@@ -8,18 +8,23 @@ from ...text.texts import Texts
 from ..clean_lines import CleanLines, inherited_min_sentences
 from ..core import Batch, CorpusStep, Count, Duplicates, Keys, Reason, Step, UpTo100
 from ..strip_lines import StripLines
+from .paragraphs import Paragraphs, cut_paragraphs, split_paragraphs
 from .units import Units, cut_spans, hash_spans, split_units
 
 
 class Dedup(CorpusStep):
-    """Cut each line, or each span of consecutive sentences, that is not the first occurrence of its text.
+    """Cut each line, paragraph or span of consecutive sentences that is not the first occurrence of its text.
 
-    Text is compared in lower case, and sentences with their white space collapsed. Pages are ordered by the
-    MD5 of their URL. A line that loses nothing stays as it is, and a blank line is never a repeat. A page
-    with no text left is dropped.
+    Text is compared in lower case, and sentences and paragraphs with their white space collapsed. Pages are
+    ordered by the MD5 of their URL. A line that loses nothing stays as it is, and a blank line is never a
+    repeat. A page with no text left is dropped.
+
+    A paragraph is a run of lines between blank lines, and it is cut together with the gap on one side of it.
+    In a page with no blank line between two lines of text, as from a WET file or after `clean_lines`, each
+    line is a paragraph.
     """
 
-    unit: Literal["sentences", "lines"] = "sentences"
+    unit: Literal["sentences", "lines", "paragraphs"] = "sentences"
     """What is compared and cut."""
     span_sentences: UpTo100 = 3
     """How many consecutive sentences make a span. A span may cross lines."""
@@ -35,23 +40,29 @@ class Dedup(CorpusStep):
     reasons = (Reason("too_short_after_dedup", "too few sentences after dedup"),)
 
     def keys(self, pages: Batch) -> Keys:
-        return hash_spans(self._split(pages.text), self._span_units)
+        split = self._split(pages.text)
+        return hash_spans(split.units, split.page_bounds, self._span_units, self.unit != "lines")
 
     def apply(self, pages: Batch, duplicates: Duplicates) -> Batch:
-        units = self._split(pages.text)
-        rest = cut_spans(
-            units, self._span_units, duplicates.rows, duplicates.positions, bool(self.keep_spacing)
-        )
+        split = self._split(pages.text)
+        if isinstance(split, Paragraphs):
+            rest = cut_paragraphs(split, duplicates.rows, duplicates.positions)
+        else:
+            rest = cut_spans(
+                split, self._span_units, duplicates.rows, duplicates.positions, bool(self.keep_spacing)
+            )
         pages.record_cut_duplicates(duplicates, "repeat")
         pages.count("cut_as_repeats", self.unit, rest.units_cut)
 
         needed = self.min_sentences or 0
         # After cutting lines TFDS counts again on the whole page, where a sentence may cross lines.
-        sentences = count_sentences(rest.texts, needed) if self.unit == "lines" else rest.units_left
+        sentences = rest.units_left if self.unit == "sentences" else count_sentences(rest.texts, needed)
         is_short = (rest.units_left == 0) | (sentences < needed)
         return pages.with_text(rest.texts, changed=rest.units_cut > 0).drop(is_short, "too_short_after_dedup")
 
-    def _split(self, texts: Texts) -> Units:
+    def _split(self, texts: Texts) -> Units | Paragraphs:
+        if self.unit == "paragraphs":
+            return split_paragraphs(texts)
         return split_units(texts, into_sentences=self.unit == "sentences")
 
     @property

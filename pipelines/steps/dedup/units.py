@@ -24,7 +24,6 @@ class Units(NamedTuple):
     """The units of a batch of pages, and the lines and pages to which they belong."""
 
     units: Texts
-    are_sentences: bool
     lines: Texts
     # Where each line's units begin, and where each page's lines begin. Both end with the total.
     first_units: Ints
@@ -43,6 +42,11 @@ class Rest(NamedTuple):
     units_left: Ints
     units_cut: Ints
 
+    @staticmethod
+    def of(texts: Texts, page_bounds: Ints, is_cut: Mask) -> Rest:
+        units_cut = np.diff(running_total(is_cut)[page_bounds])
+        return Rest(texts, np.diff(page_bounds) - units_cut, units_cut)
+
 
 def split_units(texts: Texts, into_sentences: bool) -> Units:
     """Split pages into lines, and those into sentences if that is the unit."""
@@ -58,20 +62,19 @@ def split_units(texts: Texts, into_sentences: bool) -> Units:
         units, first_units = split_sentences(lines)
     else:
         units = lines.take(has_text[:count])
-        first_units = _running_total(has_text[:count])
-    return Units(units, into_sentences, lines, first_units, first_lines)
+        first_units = running_total(has_text[:count])
+    return Units(units, lines, first_units, first_lines)
 
 
-def hash_spans(split: Units, span_units: int) -> Keys:
+def hash_spans(units: Texts, bounds: Ints, span_units: int, collapse_spaces: bool) -> Keys:
     """Return a key for each span. Its position is the number of its first unit in the page."""
-    forms = room_for_lower_case(split.units.bytes + split.units.size)
-    offsets = ints(split.units.size + 1)
-    _write_forms(split.units, split.are_sentences, forms, offsets)
+    forms = room_for_lower_case(units.bytes + units.size)
+    offsets = ints(units.size + 1)
+    _write_forms(units, collapse_spaces, forms, offsets)
 
-    bounds = split.page_bounds
     spans_in_page = np.maximum(np.diff(bounds) - span_units + 1, 0)
     rows = np.repeat(np.arange(len(spans_in_page)), spans_in_page)
-    positions = np.arange(len(rows)) - _running_total(spans_in_page)[rows]
+    positions = np.arange(len(rows)) - running_total(spans_in_page)[rows]
     first_units = bounds[rows] + positions
     spans = Texts(frozen(forms), offsets[first_units], offsets[first_units + span_units])
     return Keys(hash_texts(spans), rows, positions)
@@ -86,11 +89,10 @@ def cut_spans(split: Units, span_units: int, rows: Ints, positions: Ints, keeps_
     out = np.empty(split.lines.bytes + split.lines.size + split.units.size, np.uint8)
     offsets = ints(len(bounds))
     _join_rest(split, is_cut, keeps_spacing, out, offsets)
-    units_cut = np.diff(_running_total(is_cut)[bounds])
-    return Rest(Texts.packed(out, offsets), np.diff(bounds) - units_cut, units_cut)
+    return Rest.of(Texts.packed(out, offsets), bounds, is_cut)
 
 
-def _running_total(counts: Ints | Mask) -> Ints:
+def running_total(counts: Ints | Mask) -> Ints:
     """Return the sum before each item, and then the sum of all."""
     return np.cumulative_sum(counts, dtype=np.int64, include_initial=True)
 
