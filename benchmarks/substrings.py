@@ -2,7 +2,7 @@
 
 A rate is MB of page text per second. Ours is for the whole process of `c4forge build`, from the files to
 the shards. The suffix array's covers only sorting, the LCP array and marking the repeats, on text that is
-already in memory. It needs about 40 bytes of memory for each byte, so it gets only the first part of the text.
+already in memory. It needs about 40 bytes of memory for each byte, so it gets only the start of the text.
 """
 
 import argparse
@@ -69,7 +69,16 @@ def main() -> None:
                 joined += page
                 joined.append(BETWEEN_PAGES)
 
-    build = [sys.executable, "-m", "c4forge.pipelines", "build", "--steps", STEP.name, "--workers", args.workers]
+    build = [
+        sys.executable,
+        "-m",
+        "c4forge.pipelines",
+        "build",
+        "--steps",
+        STEP.name,
+        "--workers",
+        args.workers,
+    ]
     with tempfile.TemporaryDirectory() as folder:
         # This compiles the kernels.
         measure([*build, args.inputs[0], "-o", f"{folder}/warm-up"])

@@ -58,11 +58,11 @@ def cut_substrings(texts, always_cut_bytes=500, min_repeat_bytes=None, min_sente
 
 
 def chosen_windows(page, width, group):
-    """Return the starts of the windows that winnowing chooses, and of those at the ends of pages and lines."""
-    weights = [pow(BASE, width - place, 2**64) for place in range(width)]
+    """Return the starts of the windows that winnowing chooses, and of those that end a page or a line."""
+    shift = pow(BASE, width, 2**64)
     prefix_sums = [0, *itertools.accumulate(page, lambda total, byte: (total * BASE + byte) % 2**64)]
     hashes = [
-        (after - before * weights[0]) * BASE % 2**64
+        (after - before * shift) * BASE % 2**64
         for before, after in zip(prefix_sums, prefix_sums[width:], strict=False)
     ]
     starts = set()

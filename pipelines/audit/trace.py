@@ -4,6 +4,7 @@ The steps run one at a time on a batch of that page. What each did is then read 
 """
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Iterable
 
 from ..corpus.manifest import Counts
@@ -96,6 +97,8 @@ def trace_page(
             (text,) = before.text.strings()
             trace.texts[placed.number] = text
             _add_quotations(step_trace, placed.step, text, after, before.log)
+        step_trace.repeats = _first_of_each_passage(step_trace.repeats, placed.step.cut_reach())
+        if has_text and not is_response:
             _mask(step_trace, recipe)
             step_trace.values = _values_seen(placed.step, before, recipe)
         trace.steps.append(step_trace)
@@ -134,6 +137,12 @@ def _add_quotations(trace: StepTrace, step: Step, text: str, after: Batch, log: 
     for line in lines:
         label = labels.get(line.reason, line.reason)
         trace.lines.append(TracedLine(line.text, line.reason, label, line.phrase))
+
+
+def _first_of_each_passage(repeats: list[TracedRepeat], reach: int) -> list[TracedRepeat]:
+    """Leave out each repeat that continues the one before it, whose quotation covers both."""
+    pairs = itertools.pairwise(repeats)
+    return repeats[:1] + [repeat for before, repeat in pairs if repeat.position - before.position > reach]
 
 
 def _cut_lines(step: Step, text: str, log: PageLog) -> list[Line]:

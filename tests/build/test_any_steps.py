@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 import plain
+import plain_dedup
 import pyarrow.parquet as pq
 import pytest
 from crawls import article, prose, random_records, record, write_wet
@@ -101,7 +102,8 @@ STEPS = {
     "gopher_repetition": step("gopher_repetition"),
     "decontaminate": step("decontaminate", files=["questions.txt"]),
     "near_duplicates": step("near_duplicates", minhash_band_size=[3, 8]),
-    "dedup": step("dedup", unit=["lines", "sentences"], span_sentences=[1, 3]),
+    "dedup": step("dedup", unit=["lines", "sentences", "paragraphs"], span_sentences=[1, 3]),
+    "repeated_substrings": step("repeated_substrings", always_cut_bytes=[64, 200]),
     "mask_emails": step("mask_emails"),
     "mask_ips": step("mask_ips"),
     "split": step("split", validation_one_in=[2, 5]),
@@ -155,6 +157,18 @@ def near_duplicates(pages, step):
         seen |= bands
 
 
+def dedup(pages, step):
+    if step.unit == "paragraphs":
+        plain_dedup.apply_in_rank_order(pages, plain_dedup.cut_paragraphs, min_sentences=step.min_sentences)
+    else:
+        plain.dedup(pages, step)
+
+
+def repeated_substrings(pages, step):
+    settings = {"always_cut_bytes": step.always_cut_bytes, "min_sentences": step.min_sentences}
+    plain_dedup.apply_in_rank_order(pages, plain_dedup.cut_substrings, **settings)
+
+
 def one_page_at_a_time(pages, step):
     for page in pages:
         kept = run_steps([PlacedStep(1, step)], batch_of(page))
@@ -166,7 +180,15 @@ def one_page_at_a_time(pages, step):
 
 ORACLES = plain.STEPS | {
     function.__name__: function
-    for function in (block_domains, allow_domains, allow_urls, block_urls, near_duplicates)
+    for function in (
+        block_domains,
+        allow_domains,
+        allow_urls,
+        block_urls,
+        dedup,
+        repeated_substrings,
+        near_duplicates,
+    )
 }
 
 
@@ -202,6 +224,7 @@ def named(*names):
 @settings(max_examples=80, phases=[Phase.explicit, Phase.generate, Phase.shrink])
 @given(steps=STEP_LISTS)
 @example(steps=[])
+@example(steps=[{"step": "repeated_substrings"}, {"step": "dedup", "unit": "paragraphs"}])
 @example(
     steps=[
         {"step": "dedup"},

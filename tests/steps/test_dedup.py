@@ -48,7 +48,17 @@ def test_repeats_are_cut_as_by_the_plain_rules(texts, step):
     assert apply_step(lenient, pages) == plain_outcomes(pages, lenient)
 
 
-PARAGRAPH_PIECES = ["It rains.", "IT\nrains. ", "  Οδός!", "Go. Now.", "\n", "\n\n", "\r\n", "\r\n\r\n", "\n \xa0\n"]
+PARAGRAPH_PIECES = [
+    "It rains.",
+    "IT\nrains. ",
+    "  Οδός!",
+    "Go. Now.",
+    "\n",
+    "\n\n",
+    "\r\n",
+    "\r\n\r\n",
+    "\n \xa0\n",
+]
 
 
 @given(texts_of(PARAGRAPH_PIECES, size=12), st.sampled_from([0, 2]))
@@ -63,5 +73,5 @@ def test_paragraphs_are_cut_as_by_the_plain_rules(texts, min_sentences):
 def test_a_paragraph_goes_with_one_gap_and_a_page_without_blank_lines_has_one_on_each_line():
     texts = ["A\nb\n\nC\n\nD\n", "C\r\n\r\nE\r\n \r\na b\r\n\r\nF\r\n\r\nD\r\n", "G\nC\nH"]
     urls = sorted(("example.org/1", "example.org/2", "example.org/3"), key=plain.md5)
-    outcomes = apply_step(Dedup(unit="paragraphs"), list(map(Page, urls, texts)))
+    outcomes = apply_step(Dedup(unit="paragraphs"), list(map(Page, urls, texts, strict=True)))
     assert outcomes == [texts[0], "E\r\n \r\nF\r\n", "G\nH"]

@@ -56,7 +56,9 @@ def test_repeats_are_cut_as_by_the_plain_rules(texts, settings):
     assert apply_step(RepeatedSubstrings(**settings), ranked_pages(texts)[::-1]) == expected[::-1]
 
 
-@pytest.mark.parametrize("text", [words(1, 900), "短" + words(2, 200).replace(" ", "の"), "a" * 5000, "b" * 250])
+@pytest.mark.parametrize(
+    "text", [words(1, 900), "短" + words(2, 200).replace(" ", "の"), "a" * 5000, "b" * 250]
+)
 def test_a_whole_copy_vanishes(text):
     assert apply_step(STEP, ranked_pages([text, text]))[1] == DROPPED
 
@@ -68,7 +70,9 @@ def test_copied_paragraphs_go_without_a_trace():
     assert counts_of(STEP, pages) == {"cut_as_repeats": {"bytes": len(copied) + 2}}
 
 
-@pytest.mark.parametrize("period", ["a", "ab ", "é語", "The same line, again and again.\n", words(3, 150) + "\n"])
+@pytest.mark.parametrize(
+    "period", ["a", "ab ", "é語", "The same line, again and again.\n", words(3, 150) + "\n"]
+)
 def test_periodic_text_gives_few_keys_and_keeps_its_first_period(period):
     text = period * (300_000 // len(period))
     batch = load_recipe(steps="none").batch_of_pages(ranked_pages([text]))
@@ -106,7 +110,9 @@ def earliest_copies(suffixes, shared, length):
     """Return, for each offset, the first offset at which the same `length` bytes occur."""
     begins_class = np.r_[True, shared[:-1] < length]
     earliest = np.empty_like(suffixes)
-    earliest[suffixes] = np.minimum.reduceat(suffixes, np.flatnonzero(begins_class))[np.cumsum(begins_class) - 1]
+    earliest[suffixes] = np.minimum.reduceat(suffixes, np.flatnonzero(begins_class))[
+        np.cumsum(begins_class) - 1
+    ]
     return earliest
 
 
@@ -135,7 +141,9 @@ def with_planted_repeats(texts):
     # Pieces of real pages begin and end anywhere.
     for text in rng.sample([text for text in texts if len(text) > 3000], 40):
         start = rng.randrange(1000)
-        planted.append(f"{words(start, 20)} {text[start : start + rng.randint(500, 2000)]} {words(-start, 9)}")
+        planted.append(
+            f"{words(start, 20)} {text[start : start + rng.randint(500, 2000)]} {words(-start, 9)}"
+        )
     pages = [*texts, *planted]
     rng.shuffle(pages)
     return pages, set(short)
@@ -175,7 +183,9 @@ def test_a_suffix_array_confirms_both_guarantees_on_real_pages(data):
         totals = running_total(flags)
         return totals[np.minimum(offsets + length, len(joined))] > totals[:-1]
 
-    is_long_repeat = (earliest_copies(suffixes, shared, 500) <= offsets - 500) & ~holds_any(joined == 0xFF, 500)
+    is_long_repeat = (earliest_copies(suffixes, shared, 500) <= offsets - 500) & ~holds_any(
+        joined == 0xFF, 500
+    )
     assert is_long_repeat.sum() > 10_000
     assert holds_any(is_cut, 500)[is_long_repeat].all()
 

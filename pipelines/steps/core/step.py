@@ -157,6 +157,10 @@ class Step(Settings):
         lines = text.split("\n")
         return [lines[position] for position in positions]
 
+    def cut_reach(self) -> int:
+        """Return how far apart the positions of two cuts may be for `explain` to show them as one."""
+        return 0
+
     def values_seen(self, page: Batch) -> dict[str, object]:
         """Return the values by which it judges a batch of one page, for `explain`."""
         return {}

@@ -61,7 +61,9 @@ class RepeatedSubstrings(CorpusStep):
         needed = self.min_sentences or 0
         changed_texts = rest.texts.take(is_changed)
         is_short = np.zeros(len(pages), np.bool_)
-        is_short[is_changed] = (changed_texts.lengths == 0) | (count_sentences(changed_texts, needed) < needed)
+        is_short[is_changed] = (changed_texts.lengths == 0) | (
+            count_sentences(changed_texts, needed) < needed
+        )
         return pages.with_text(rest.texts, changed=is_changed).drop(is_short, "too_short_after_dedup")
 
     @property
@@ -94,7 +96,8 @@ class RepeatedSubstrings(CorpusStep):
         rows = np.zeros(len(positions), np.int64)
         passages = find_passages(Texts.of_bytes([page]), self._sizes, rows, np.array(positions, np.int64))
         quotes = {UNCUT: ""}
-        for number, passage in enumerate(map(Span, passages.starts.tolist(), passages.ends.tolist())):
+        spans = map(Span, passages.starts.tolist(), passages.ends.tolist(), strict=True)
+        for number, passage in enumerate(spans):
             cut = moved_inwards(page, passage, self._sizes.window_bytes)
             quotes[number] = page[cut.start : cut.end].decode()
         return [quotes[number] for number in passages.of_duplicates.tolist()]
