@@ -84,8 +84,7 @@ def export_duplicates(location: PathLike, output: PathLike) -> ExportedDuplicate
     cut = _cut_rows(index)
     # The sort is stable, so the parts of one step and reason stay in the order of their shards.
     parts = sorted([*dropped, *cut], key=lambda rows: (rows.pairs.step, rows.pairs.reason))
-    places = [np.unique(side) for rows in parts for side in (rows.pairs.pages, rows.pairs.originals)]
-    pages = name_pages(corpus, np.unique(np.concatenate([np.empty(0, np.int64), *places])))
+    pages = name_pages(corpus, _distinct_pages(parts))
 
     with target.create(FILE_NAME) as file, pq.ParquetWriter(file, SCHEMA, compression="zstd") as writer:
         for rows in parts:
@@ -97,6 +96,15 @@ def export_duplicates(location: PathLike, output: PathLike) -> ExportedDuplicate
         cut_pairs=sum(len(rows.kept) for rows in cut),
         unreadable_files=pages.unreadable_files,
     )
+
+
+def _distinct_pages(parts: list[_Rows]) -> Ints:
+    """Return the packed places of all pages in the rows, in order. Each kept page is an original too."""
+    sides = [side for rows in parts for side in (rows.pairs.pages, rows.pairs.originals)]
+    places = np.concatenate([np.empty(0, np.int64), *sides])
+    # `np.unique` would use a hash table, which is several times slower than this sort.
+    places.sort()
+    return places[np.diff(places, prepend=-1) != 0]
 
 
 def _dropped_rows(index: Index) -> Iterator[_Rows]:
