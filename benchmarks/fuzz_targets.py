@@ -30,7 +30,7 @@ from c4forge.pipelines.steps.core.keys import DUPLICATE
 from c4forge.pipelines.steps.core.page_log import PageLog
 from c4forge.pipelines.steps.core.run import PlacedStep, run_steps
 from c4forge.pipelines.steps.decontaminate import Decontaminate
-from c4forge.pipelines.steps.decontaminate.runs import load_runs
+from c4forge.pipelines.steps.decontaminate.index import IndexSettings, open_index
 from c4forge.pipelines.steps.domains.lists import load_domains
 from c4forge.pipelines.steps.registry import REGISTRY
 from c4forge.pipelines.steps.strip_lines import StripLines
@@ -323,7 +323,9 @@ def evaluation_file(draw: Draw) -> None:
         "set.parquet": lambda: parquet(draw),
     }
     name = draw.one_of(list(forms))
-    load_runs((_list_file(draw, name, forms[name]()).location,), draw.one_of(COUNTS))
+    files = (_list_file(draw, name, forms[name]()).location,)
+    words = draw.one_of(COUNTS)
+    open_index(IndexSettings(files, (), min(words, 8), words))
 
 
 class PageResult(NamedTuple):

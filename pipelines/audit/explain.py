@@ -10,6 +10,7 @@ from ..corpus.index import Outcome
 from ..corpus.url_index import Place
 from ..inputs.text_files import url_of_text_file
 from .corpus import OpenCorpus, PageName
+from .matches import items_on_page
 from .replay import replay
 from .trace import StepTrace, TracedRepeat
 
@@ -115,6 +116,8 @@ def _capture(corpus: OpenCorpus, place: Place, normal_url: str) -> Capture:
     outcome = corpus.index.outcome(place)
     trace = replay(corpus, place, outcome)
     _name_originals(corpus, place, [repeat for step in trace.steps for repeat in step.repeats])
+    for step in trace.steps:
+        step.items = items_on_page(corpus, place, step.number)
     record = None if outcome.step is None else corpus.manifest.steps[outcome.step]
     shard = None if record else corpus.index.shard_path(place, normal_url)
     return Capture(

@@ -22,6 +22,7 @@ from .clusters import Clusters, clusters_by_step, read_duplicates
 from .corpus import OpenCorpus
 from .differences import MAX_COMPARED_CHARS, SHINGLE_WORDS
 from .examples import Excerpt, Quote, quote_dropped_line, quote_dropped_page, quote_repeat, quote_sample
+from .matches import MatchReport, match_report
 
 # By this, the command knows a file that it may replace.
 TITLE_TAG = b"<title>c4forge report</title>"
@@ -70,6 +71,8 @@ class StepReport:
     most_repeated: list[RepeatReport]
     # None unless it dropped pages as duplicates of other pages.
     duplicates: ClusterReport | None
+    # None unless it looks for the items of its own files.
+    matches: MatchReport | None
 
 
 @dataclasses.dataclass
@@ -179,6 +182,7 @@ def _step_report(
         settings=_published_settings(corpus, number),
         pages_in=record.pages_in,
         pages_out=record.pages_out,
+        matches=match_report(corpus, number, step),
         dropped_pages=[
             _dropped_pages(corpus, reason, record.dropped[reason.name], statistics)
             for reason in reasons

@@ -14,6 +14,7 @@ from ..steps.core import Batch, Line, Reason, Step
 from ..steps.core.page_log import NOWHERE, PageLog
 from ..steps.core.run import PlacedStep
 from .corpus import PageName
+from .matches import FoundItem, quoted_items
 
 # Runs one step on the page, or stands in for it.
 Advance = Callable[[PlacedStep, Batch], Batch]
@@ -56,6 +57,8 @@ class StepTrace:
     detail_label: str = ""
     lines: list[TracedLine] = dataclasses.field(default_factory=list)
     repeats: list[TracedRepeat] = dataclasses.field(default_factory=list)
+    # The items of its own files that it found in the page.
+    items: list[FoundItem] = dataclasses.field(default_factory=list)
     # Its counts for this page that are not zero, such as {"masked": {"emails": 2}}.
     counts: Counts = dataclasses.field(default_factory=dict)
     # The values of the input's columns by which it judged the page.
@@ -101,6 +104,8 @@ def trace_page(
         if has_text and not is_response:
             _mask(step_trace, recipe)
             step_trace.values = _values_seen(placed.step, before, recipe)
+        matches = list(map(before.log.match_of, before.log.matches.rows()))
+        step_trace.items = quoted_items(recipe, placed.step, matches)
         trace.steps.append(step_trace)
     return trace
 

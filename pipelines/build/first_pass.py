@@ -63,6 +63,8 @@ def read_file(
         if set_aside:
             set_aside(_sample(as_read, job.keep_rejected))
         remaining = run_steps(steps[recipe.extraction_step :], extracted, exchange)
+        for later in recipe.steps_that_look_back(job.passes[0].last_step):
+            later.step.note_text_as_read(dataclasses.replace(remaining, step=later.number))
         columns.add_cell_types(records.cell_types)
         columns.add(remaining)
         keep(remaining)

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..corpus.index import CUTS_SCHEMA, PAGES_SCHEMA
+from ..corpus.matches import MATCHES_SCHEMA
 from ..corpus.url_index import URL_ROW
 from ..steps.core.keys import OUTSIDE
 from ..steps.core.page_log import DROP, NOWHERE, Label
@@ -19,6 +20,7 @@ class IndexTables:
     def __init__(self) -> None:
         self._pages: list[pa.RecordBatch] = []
         self._cuts: list[pa.RecordBatch] = []
+        self._matches: list[pa.RecordBatch] = []
         self._urls: list[Rows] = []
         self._row_count = 0
 
@@ -27,6 +29,7 @@ class IndexTables:
         count = state.page_count
         self._pages.append(_page_rows(file, state, shard_of_page))
         self._cuts.append(_cut_rows(state, self._row_count))
+        self._matches.append(_match_rows(file, state))
         url_hashes = state.read_pages["url_hash"]
         self._urls.append(make_rows(URL_ROW, count, hash=url_hashes, file=file, page=np.arange(count)))
         self._row_count += count
@@ -36,6 +39,9 @@ class IndexTables:
 
     def cuts(self) -> pa.Table:
         return pa.Table.from_batches(self._cuts, CUTS_SCHEMA)
+
+    def matches(self) -> pa.Table:
+        return pa.Table.from_batches(self._matches, MATCHES_SCHEMA)
 
     def urls(self) -> Rows:
         return join_rows(URL_ROW, self._urls)
@@ -77,6 +83,23 @@ def _cut_rows(state: FileState, first_row: int) -> pa.RecordBatch:
         *_originals(cuts),
     ]
     return pa.RecordBatch.from_arrays(columns, schema=CUTS_SCHEMA)
+
+
+def _match_rows(file: int, state: FileState) -> pa.RecordBatch:
+    log = state.log
+    matches = log.matches.view()
+    matches = pick_rows(matches, np.argsort(matches["page"], kind="stable"))
+    labels = matches["label"].astype(np.int64)
+    columns = [
+        arrow_numbers(np.full(len(matches), file, np.uint32), pa.uint32()),
+        arrow_numbers(matches["page"], pa.uint32()),
+        arrow_numbers(log.steps_of(matches).astype(np.uint32), pa.uint32()),
+        _strings([label.kind for label in log.labels], labels),
+        _strings([label.detail for label in log.labels], labels),
+        arrow_numbers(matches["row"], pa.uint32()),
+        arrow_numbers(matches["number"], pa.uint32()),
+    ]
+    return pa.RecordBatch.from_arrays(columns, schema=MATCHES_SCHEMA)
 
 
 def _strings(table: list[str], numbers: Ints) -> pa.StringArray:

@@ -198,6 +198,10 @@ class _ShardWriter(contextlib.ExitStack):
         result.shards = self.train.records() if self.train else []
         for kind, table in {"pages": self.index.pages(), "cuts": self.index.cuts()}.items():
             result.extras.append(write_index_table(pending, kind, self.shard, self.layout.shards, table))
+        if matches := self.index.matches():
+            result.extras.append(
+                write_index_table(pending, "matches", self.shard, self.layout.shards, matches)
+            )
         if self.job.keep_rejected:
             result.extras.append(self.rejected.record())
         result.statistics.trim()

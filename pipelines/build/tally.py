@@ -22,6 +22,8 @@ class StepTally:
     dropped: dict[str, int] = dataclasses.field(default_factory=dict)
     dropped_bytes: dict[str, int] = dataclasses.field(default_factory=dict)
     counts: Counts = dataclasses.field(default_factory=dict)
+    # Every file has the same, so they are not added up.
+    facts: Counts = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass
@@ -55,6 +57,9 @@ class Tally:
         for number in log.counted_labels:
             step, group, name = log.labels[number]
             add_count(self.steps[step].counts, group, name, int(amounts[number]))
+        for number, value in log.facts.items():
+            step, group, name = log.labels[number]
+            self.steps[step].facts.setdefault(group, {})[name] = value
         for name, amount in notes.items():
             add_count(self.counts, "notes", name, amount)
 
@@ -65,6 +70,7 @@ class Tally:
                 _add(ours.dropped, reason, pages)
                 _add(ours.dropped_bytes, reason, theirs.dropped_bytes[reason])
             merge_counts(ours.counts, theirs.counts)
+            ours.facts |= theirs.facts
 
 
 @dataclasses.dataclass
@@ -107,6 +113,7 @@ def step_records(recipe: Recipe, tally: Tally, pages_in: int) -> list[StepRecord
             dropped_bytes={reason: counted.dropped_bytes.get(reason, 0) for reason in listed},
             labels={reason: reasons[reason].label for reason in listed},
             counts=sorted_counts(counted.counts),
+            facts=sorted_counts(counted.facts),
         )
         records.append(record)
         pages_in = pages_out

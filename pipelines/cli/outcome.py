@@ -24,7 +24,12 @@ _NOTES = {
 
 def print_outcome(manifest: Manifest, recipe: Recipe, output: str, seconds: float) -> None:
     say(*funnel_lines(manifest))
-    say("", *_remarks_on_inputs(manifest), *_remarks_on_steps(manifest))
+    say(
+        "",
+        *_remarks_on_inputs(manifest),
+        *_remarks_on_steps(manifest),
+        *recipe.remarks_of_steps(manifest.steps),
+    )
     if remarks := _remarks_on_language(manifest, recipe, output):
         say(*remarks)
 

@@ -35,6 +35,8 @@ def print_steps(steps: list[StepTrace]) -> None:
         say(*(f"    {name} = {_shortened(value)}" for name, value in step.values.items()))
         for group, amounts in step.counts.items():
             say(*(f"    {_describe_count(group, name)}: {amount:,}" for name, amount in amounts.items()))
+        for item in step.items:
+            say(f"    Found {item.place}: {item.text or '(its file is gone or has changed)'}")
         print_lines(step.lines)
         for repeat in step.repeats:
             say(f"    Cut as a repeat: {_shortened(repeat.text or '(text not available)')}")

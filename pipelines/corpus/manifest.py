@@ -43,6 +43,8 @@ class StepRecord:
     dropped_bytes: dict[str, int]
     labels: dict[str, str]
     counts: Counts
+    # Numbers that describe the step and not the pages, such as the sizes of its files.
+    facts: Counts = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -71,7 +71,7 @@ def _remarks(run: Run, steps: list[StepRecord]) -> list[str]:
     for batch in run.batches:
         excerpts.add(batch.as_read)
     dropped = estimate_dropped_languages(run.recipe, run.log, steps[0].pages_in, excerpts.by_page)
-    return remarks_on_language(run.recipe, steps, dropped)
+    return run.recipe.remarks_of_steps(steps) + remarks_on_language(run.recipe, steps, dropped)
 
 
 def _columns_of(recipe: Recipe, batches: list[Batch]) -> ColumnTypes:

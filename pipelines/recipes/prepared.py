@@ -50,7 +50,8 @@ class PreparedRecipe:
 
     def identity_up_to(self, last_step: int) -> list[Any]:
         """Return all that shapes the pages up to this step, as values that JSON can hold."""
-        steps = self.recipe.placed_steps[:last_step]
+        # A later step may take notes of the text as read, which are staged with the pages.
+        steps = [*self.recipe.placed_steps[:last_step], *self.recipe.steps_that_look_back(last_step)]
         reading = [getattr(self.recipe, name) for name in Reading.settings()]
         # A late step may need a column that would otherwise not be read.
         reading.append(self.recipe.options.columns)

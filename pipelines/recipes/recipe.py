@@ -3,9 +3,10 @@
 import dataclasses
 import difflib
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..corpus.manifest import StepRecord
 from ..errors import UsageError
 from ..inputs.records import ReadOptions
 from ..steps.core import Batch, CorpusStep, Page, Phrase, Step
@@ -98,6 +99,14 @@ class Recipe(Reading):
     def extraction_step(self) -> int:
         """The number of the step after which every page is text."""
         return next(placed.number for placed in self.placed_steps if isinstance(placed.step, Extractor))
+
+    def steps_that_look_back(self, after: int) -> list[PlacedStep]:
+        """Return the steps after this number that need the text as it was read."""
+        return [placed for placed in self.placed_steps[after:] if placed.step.needs_text_as_read]
+
+    def remarks_of_steps(self, records: Sequence[StepRecord]) -> list[str]:
+        """Return what the steps have to say of a build or a run with these records."""
+        return [line for number, step, _ in self.placed_steps for line in step.remarks(records[number].facts)]
 
     def mask(self, strings: list[str]) -> list[str]:
         """Apply the recipe's masks to the strings, so that no quotation shows what the corpus hides."""

@@ -61,6 +61,17 @@ def hash_shingles(texts: Texts, words: int, keep_short: bool = False) -> Shingle
     return Shingles(hashes[: offsets[-1]], offsets)
 
 
+def hash_words(texts: Texts) -> Shingles:
+    """Return the hash of each word in each text, for a kernel that needs runs of several lengths."""
+    return hash_shingles(texts, 1)
+
+
+@inlined
+def extended(run: np.uint64, word: np.uint64) -> np.uint64:
+    """Return the polynomial of a run with one more word. That of no words is 0."""
+    return run * _BASE + word
+
+
 @inlined
 def mix(value: np.uint64) -> np.uint64:
     """Permute 64-bit numbers so that each bit affects every other, with the constants of SplitMix64."""
@@ -83,7 +94,7 @@ def _hash_texts(
             for word in range(count):
                 word_start = scratch.word_starts[word]
                 own_hashes[word] = _hash_word(scratch.lowered, word_start, scratch.word_ends[word])
-            size += _combine_words(own_hashes, min(words, count))
+            size += combine_words(own_hashes, own_hashes, min(words, count))
         offsets[text + 1] = size
 
 
@@ -164,18 +175,18 @@ def _eight_bytes(data: Bytes, at: int) -> np.uint64:
 
 
 @helper
-def _combine_words(hashes: Words, words: int) -> int:
-    """Replace the hashes of words with those of their shingles, and return the number of shingles."""
+def combine_words(hashes: Words, out: Words, words: int) -> int:
+    """Write the hashes of the words' shingles to `out`, which may be `hashes`, and return their number."""
     # The polynomial of a shingle without its last word, and the factor of the shingle's first word.
     partial = np.uint64(0)
     first_factor = np.uint64(1)
     for word in range(words - 1):
-        partial = partial * _BASE + hashes[word]
+        partial = extended(partial, hashes[word])
         first_factor *= _BASE
 
     last_words = hashes[words - 1 :]
     for shingle in range(len(last_words)):
-        whole = partial * _BASE + last_words[shingle]
+        whole = extended(partial, last_words[shingle])
         partial = whole - hashes[shingle] * first_factor
-        hashes[shingle] = mix(whole)
+        out[shingle] = mix(whole)
     return len(last_words)

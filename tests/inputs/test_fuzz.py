@@ -13,7 +13,7 @@ from c4forge.pipelines.inputs.dates import UNDATED
 from c4forge.pipelines.inputs.parquet import ParquetReader
 from c4forge.pipelines.inputs.records import ReadLog, ReadOptions
 from c4forge.pipelines.recipes.typed_values import parse_settings
-from c4forge.pipelines.steps.decontaminate.evaluation_files import read_passages
+from c4forge.pipelines.steps.decontaminate.evaluation_files import read_items
 from c4forge.pipelines.steps.domains.lists import load_domains
 
 FAR_DATES = pa.array([1, 2**31 - 1], pa.date32())
@@ -59,7 +59,7 @@ def test_a_footer_that_contradicts_itself_is_damage_and_aborts_nothing():
 def test_an_evaluation_file_with_a_date_past_the_year_9999_is_refused(tmp_path):
     pq.write_table(pa.table({"question": ["one", "two"], "date": FAR_DATES}), tmp_path / "set.parquet")
     with pytest.raises(UsageError, match=r"cannot be read as \.parquet"):
-        list(read_passages(str(tmp_path / "set.parquet")))
+        list(read_items(str(tmp_path / "set.parquet")))
 
 
 @pytest.mark.parametrize(

@@ -16,9 +16,10 @@ import pytest
 from plain_runs import plain_runs
 
 from c4forge.pipelines.errors import UsageError
-from c4forge.pipelines.steps.decontaminate import Decontaminate, evaluation_files, runs
-from c4forge.pipelines.steps.decontaminate.evaluation_files import read_passages
-from c4forge.pipelines.steps.decontaminate.runs import find_contamination, load_runs
+from c4forge.pipelines.steps.decontaminate import Decontaminate, evaluation_files, index, item_runs
+from c4forge.pipelines.steps.decontaminate.evaluation_files import read_items
+from c4forge.pipelines.steps.decontaminate.index import IndexSettings, open_index
+from c4forge.pipelines.steps.decontaminate.quotations import find_quotations
 from c4forge.pipelines.text.texts import Texts
 
 PASSAGE = '"Yes," said Zoë; the café\nby the river | opens at nine, rain or shine'
@@ -49,8 +50,13 @@ def archive(members):
 
 def file_bits(pages, *paths, run_words=13):
     """Return a number for each page, in which bit i is set if it shares a run with the file i."""
-    evaluation_runs = load_runs(tuple(map(str, paths)), run_words)
-    return find_contamination(Texts.of(pages), evaluation_runs).tolist()
+    files = tuple(map(str, paths))
+    Decontaminate(files=files).check()
+    opened = open_index(IndexSettings(files, (), run_words, run_words))
+    bits = [0] * len(pages)
+    for page, item in find_quotations(Texts.of(pages), opened.table).tolist():
+        bits[page] |= 1 << opened.place_of(item).file
+    return bits
 
 
 @pytest.fixture
@@ -98,7 +104,7 @@ REFUSED = {
     "empty.txt": (b"", "holds no text"),
     "numbers.jsonl": ('{"label": 1}', "holds no text"),
     "empty.zip": (archive({}), "holds no text"),
-    "short.json": (json.dumps(PASSAGE.split()), "no passage of 13 words"),
+    "short.json": (json.dumps(PASSAGE.split()), "no item of 13 words"),
     "latin.txt": (PASSAGE.encode("latin-1"), r"not UTF-8 text \(line 1\)"),
     "wide.txt": (OTHER.encode("utf-16-le"), "not UTF-8"),
     "gzipped.jsonl": (gzip.compress(LINES), "not UTF-8.*then .gz"),
@@ -129,15 +135,13 @@ def test_limits(save, monkeypatch):
         "big.parquet": parquet(text=[half.decode()] * 2),
     }.items():
         with pytest.raises(UsageError, match=f"{name} holds more than 1 MiB"):
-            list(read_passages(str(save(name, content))))
+            list(read_items(str(save(name, content))))
     path = save("set.txt", PASSAGE)
     assert file_bits([PAGE], *[path] * 63) == [2**63 - 1]
     assert file_bits([PAGE]) == [0]
     with pytest.raises(UsageError, match="64 evaluation files"):
-        file_bits([], *[path] * 64)
-    with pytest.raises(UsageError, match="64 evaluation files"):
         Decontaminate(files=(str(path),) * 64).check()
-    monkeypatch.setattr(runs, "MAX_RUNS", 3)
+    monkeypatch.setattr(index, "MAX_RUNS", 3)
     with pytest.raises(UsageError, match="more than 3 runs"):
         file_bits([], path, path)
 
@@ -154,7 +158,7 @@ def test_tokenised_text_matches_its_source_and_its_copies(save):
 
 @pytest.mark.parametrize(("run_words", "vocabulary"), [(1, 4000), (3, 16), (5, 6), (13, 2)])
 def test_contamination_matches_its_twin(save, monkeypatch, run_words, vocabulary):
-    monkeypatch.setattr(runs, "_BATCH_CHARACTERS", 500)
+    monkeypatch.setattr(item_runs, "_BATCH_CHARACTERS", 500)
     generator = random.Random(run_words)
     words = [f"Wé{number}" for number in range(vocabulary)]
 
@@ -173,6 +177,53 @@ def test_contamination_matches_its_twin(save, monkeypatch, run_words, vocabulary
     paths = [save(f"{file}.json", json.dumps(passages)) for file, passages in enumerate(sets)]
     assert file_bits(pages, *paths, run_words=run_words) == expected
     assert len(set(expected)) > 20
+
+
+@pytest.mark.parametrize("separator", [" ", "\n", "\n\n"])
+def test_no_run_is_lost_where_a_long_text_is_cut_into_batches(save, monkeypatch, separator):
+    monkeypatch.setattr(item_runs, "_BATCH_CHARACTERS", 300)
+    monkeypatch.setattr(item_runs, "_OVERLAP", 100)
+    words = [f"w{number}" for number in range(1000)]
+    pages = [" ".join(words[at : at + 13]) for at in range(len(words))]
+    assert file_bits(pages, save("long.txt", separator.join(words))) == [1] * 988 + [0] * 12
+
+
+ASKED = "How many frames fit inside a standard wooden hive?"
+WITH_FIELDS = {
+    "flat.jsonl": (f'{{"a": "{OTHER}"}}\n\n{{"q": "{ASKED}"}}', "q", ("q", 3, 1)),
+    "nested.json": (
+        json.dumps({"data": [{"context": OTHER, "qas": [{"q": ""}, {"q": ASKED}]}]}),
+        "data.qas",
+        ("data.qas.q", 1, 2),
+    ),
+    "titled.csv": (f"My quiz\n\nid;Question ;a\n1;{ASKED};{OTHER}\n", "question", ("Question", 4, 1)),
+    "one-column.csv": (f"q\n{ASKED}\n", "q", ("q", 2, 1)),
+    "bare.tsv": (f'a\tq\n"{OTHER}\t{ASKED}\n', "q", ("q", 2, 1)),
+    "no-header.tsv": (f"{OTHER}\t{ASKED}\n", "2", ("2", 1, 1)),
+    "set.parquet": (parquet(a=[OTHER, None], m=[None, {"q": ASKED}]), "m.q", ("m.q", 2, 1)),
+    "two.zip": (archive({"x.json": f'{{"q": "{ASKED}"}}', "y.json": "{}"}), "q", ("x.json/q", 1, 1)),
+}
+
+
+@pytest.mark.parametrize("name", WITH_FIELDS)
+def test_fields_choose_the_items(save, name):
+    content, field, place = WITH_FIELDS[name]
+    items = read_items(str(save(name, content)), (field,))
+    assert [(item.text, item.field, item.row, item.number) for item in items] == [(ASKED, *place)]
+
+
+def test_fields_that_cannot_be_used_are_refused(save):
+    quiz = str(save("quiz.jsonl", json.dumps({"question": ASKED, "answer": {"text": "ten"}})))
+    other = str(save("other.csv", f"id,sentence\n1,{OTHER}\n"))
+    ragged = str(save("ragged.csv", "id,question\n1,Well, why?\n"))
+    Decontaminate(files=(quiz, other), fields=("question", "sentence")).check()
+    for files, fields, message in [
+        ((quiz,), ("question", "anser"), "No evaluation file .* 'anser'.* from: question, answer.text"),
+        ((quiz, other), ("question",), "other.csv has no text in a field 'question'.* from: id, sentence"),
+        ((ragged,), ("question",), "row 2 has 3 cells, and the header has 2"),
+    ]:
+        with pytest.raises(UsageError, match=message):
+            Decontaminate(files=files, fields=fields).check()
 
 
 def test_real_sets_are_told_apart(data):

@@ -74,7 +74,9 @@ def _filters(old: Fields) -> list[StepFields]:
         steps.append(_step(old, "bad_words", "bad_word_share", words=old["bad_words"]))
     steps += [{"step": name} for name in ("gopher_quality", "gopher_repetition") if old[name]]
     if old["decontaminate"]:
-        steps.append(_step(old, "decontaminate", "contamination_words", files=old["decontaminate"]))
+        # An item that was shorter than a run matched nothing.
+        settings = {"files": old["decontaminate"], "min_item_words": old["contamination_words"]}
+        steps.append(_step(old, "decontaminate", "contamination_words", **settings))
     return steps
 
 

@@ -2,6 +2,7 @@
 
 from .batch import Batch, Page
 from .keys import Duplicates, Keys
+from .matches import Match
 from .once import once_per_worker
 from .reasons import Line, Reason
 from .settings import Count, FilePath, FilePaths, Number, Phrase, Phrases, Positive, Share, UpTo100
@@ -16,6 +17,7 @@ __all__ = [
     "FilePaths",
     "Keys",
     "Line",
+    "Match",
     "Number",
     "Page",
     "PageStep",

@@ -4,7 +4,7 @@ import dataclasses
 import datetime
 import enum
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import pyarrow as pa
@@ -18,12 +18,14 @@ from ...text.texts import Texts, valid_rows
 from .column import Column
 from .facts import PageFacts, Responses
 from .keys import Duplicates
+from .matches import Match
 from .page_log import NOWHERE, Label, PageLog
 
 # An array of strings, of NumPy's own kind or of Python objects.
 Strings = NDArray[Any]
 # Reading comes before the recipe's first step, which has the number 1.
 READING = 0
+_NOTE = "note"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +38,14 @@ class Page:
     record_id: str = ""
     # The columns that its table carries and that steps have added, as Python values.
     columns: Mapping[str, Any] = dataclasses.field(default_factory=dict, kw_only=True, hash=False)
+
+
+class Notes(NamedTuple):
+    """What a step noted of some pages. Each note has the place of its page in the batch."""
+
+    rows: Ints
+    keys: Ints
+    values: Words
 
 
 class PerPage(Protocol):
@@ -67,6 +77,8 @@ class Batch:
     # The log's count of edits when this batch's text or columns were last set. It shows up a lost batch.
     edit: int = 0
     derived_from_text: dict[Callable[[Texts], Any], PerPage] = dataclasses.field(default_factory=dict)
+    # The text right after extraction. It is never staged, so it is None after a build's first pass.
+    text_as_read: Texts | None = None
 
     @staticmethod
     def of(
@@ -262,6 +274,29 @@ class Batch:
             scores = np.where(valid_rows(floats), numbers, np.nan)
             self.log.scores.add(self.numbers, label=self._label(name), value=scores)
 
+    def record_matches(self, rows: Ints, matches: Sequence[Match]) -> None:
+        """Record that each of these pages has an item of the step's files, for the report and `explain`."""
+        self.log.matches.add(
+            self.numbers[rows],
+            label=[self._label(match.source, match.field) for match in matches],
+            row=[match.row for match in matches],
+            number=[match.number for match in matches],
+        )
+
+    def record_fact(self, group: str, name: str, value: int) -> None:
+        """Record a number that is the same for every batch, such as the size of a list, for the manifest."""
+        self.log.facts[self._label(group, name)] = value
+
+    def add_notes(self, rows: Ints, keys: Ints, values: Words) -> None:
+        """Keep some numbers with each of these pages, which `notes` gives this step in a later pass."""
+        self.log.notes.add(self.numbers[rows], label=self._label(_NOTE), key=keys, value=values)
+
+    def notes(self) -> Notes:
+        notes = self.log.notes.view()
+        numbers = self.numbers
+        own = notes[(notes["label"] == self._label(_NOTE)) & np.isin(notes["page"], numbers)]
+        return Notes(np.searchsorted(numbers, own["page"]), own["key"].astype(np.int64), own["value"])
+
     def record_cut_lines(self, rows: Ints, lines: Ints, reason: str) -> None:
         """Record that these lines of these pages were cut, so that `explain` need not run the step."""
         self.log.cuts.add(
@@ -289,7 +324,12 @@ class Batch:
             step=self.step,
             edit=self.edit,
             derived_from_text={key: value.take(chosen) for key, value in self.derived_from_text.items()},
+            text_as_read=None if self.text_as_read is None else self.text_as_read.take(chosen),
         )
+
+    def as_read(self) -> Batch:
+        """Mark the present text as the text as read."""
+        return dataclasses.replace(self, text_as_read=self.text)
 
     def columns_changed_since(self, earlier: Batch) -> list[str]:
         old_values = {name: column.values for name, column in earlier.carried.items()}

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...text.kernel import Ints, Mask
 from ...text.rows import Rows, RowType, make_rows, row_type
+from .matches import Match
 
 # In place of an original, for a page or line that is no duplicate.
 NOWHERE = 2**32 - 1
@@ -18,6 +19,10 @@ DROP = row_type("page", "label", "original_file", "original_page")
 COUNT = row_type("page", "label", "amount")
 CUT = row_type("page", "label", "position", "original_file", "original_page", "original_position", "copies")
 SCORE = np.dtype([("page", "<u4"), ("label", "<u4"), ("value", "<f8")])
+# Its label has the source and the field of a `Match`.
+MATCH = row_type("page", "label", "row", "number")
+# What a step noted of a page's text as read. Only that step knows what the key and the value mean.
+NOTE = np.dtype([("page", "<u4"), ("label", "<u4"), ("key", "<u4"), ("value", "<u8")])
 
 
 class Label(NamedTuple):
@@ -38,6 +43,9 @@ class StoredTables(NamedTuple):
     cuts: bytes = b""
     counted_labels: tuple[int, ...] = ()
     scores: bytes = b""
+    matches: bytes = b""
+    notes: bytes = b""
+    facts: tuple[tuple[int, int], ...] = ()
 
 
 class LogTable:
@@ -66,7 +74,7 @@ class LogTable:
 
 
 class PageLog:
-    """Holds the drops, counts, cuts and scores of one file. A page is dropped at most once."""
+    """Holds what the steps recorded of one file. A page is dropped at most once."""
 
     def __init__(self, labels: Iterable[Label] = (), tables: StoredTables | None = None) -> None:
         tables = tables or StoredTables()
@@ -77,6 +85,10 @@ class PageLog:
         self.counts = LogTable(COUNT, tables.counts)
         self.cuts = LogTable(CUT, tables.cuts)
         self.scores = LogTable(SCORE, tables.scores)
+        self.matches = LogTable(MATCH, tables.matches)
+        self.notes = LogTable(NOTE, tables.notes)
+        # Numbers that describe a step and not the pages, by the number of their label.
+        self.facts = dict(tables.facts)
         # How often a step has set the text or a column of a batch.
         self.edits = 0
 
@@ -86,6 +98,9 @@ class PageLog:
             counts=bytes(self.counts.content),
             cuts=bytes(self.cuts.content),
             scores=bytes(self.scores.content),
+            matches=bytes(self.matches.content),
+            notes=bytes(self.notes.content),
+            facts=tuple(self.facts.items()),
             counted_labels=tuple(sorted(self.counted_labels)),
         )
 
@@ -94,6 +109,11 @@ class PageLog:
             self._numbers[label] = len(self.labels)
             self.labels.append(label)
         return self._numbers[label]
+
+    def match_of(self, row: np.void) -> Match:
+        """Return the item that a row of `matches` names."""
+        _, source, field = self.labels[row["label"]]
+        return Match(source, field, int(row["row"]), int(row["number"]))
 
     def reasons_since(self, start: int) -> set[str]:
         """Return the reasons of the drops from this one on."""
@@ -123,6 +143,6 @@ class PageLog:
     def undo_work_after(self, step: int, pages: int) -> None:
         """Forget what later steps, which ran ahead, did to the pages that this step has now dropped."""
         is_gone = ~self.reached(step + 1, pages)
-        for table in (self.drops, self.counts, self.cuts, self.scores):
+        for table in (self.drops, self.counts, self.cuts, self.scores, self.matches, self.notes):
             rows = table.rows()
             table.remove(is_gone[rows["page"]] & (self.steps_of(rows) > step))

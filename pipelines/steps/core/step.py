@@ -5,7 +5,7 @@ declares here. docs/guides/write-a-step.md goes through an example of each kind.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -20,6 +20,7 @@ from .batch import Batch
 from .declarations import check_class_body
 from .file_hashes import content_hash
 from .keys import Duplicates, Keys, find_originals
+from .matches import Match
 from .reasons import Line, Reason
 from .settings import Settings
 
@@ -48,6 +49,8 @@ class Step(Settings):
     # What it looks at. A page step that needs no text may come before `extractor`.
     needs_text: ClassVar[bool] = True
     needs_url: ClassVar[bool] = False
+    # Whether it also looks at the text that earlier steps cut. See `note_text_as_read`.
+    needs_text_as_read: ClassVar[bool] = False
     # A build refuses to go on if no input and no earlier step has one of these columns.
     needs_columns: ClassVar[tuple[str, ...]] = ()
     # Whether it hides personal data. It is then applied to rejected pages and to every quotation too.
@@ -142,7 +145,21 @@ class Step(Settings):
         """Say whether the step gives the result that an earlier one gave, for a page that has not changed."""
         return self == earlier and not self.rewrites_text and not self.all_added_columns()
 
+    def note_text_as_read(self, pages: Batch) -> None:
+        """Keep what the step needs of `pages.text_as_read`, with `pages.add_notes`.
+
+        A build calls this at the end of its first pass, if the step runs in a later one.
+        """
+
     # Auditing a corpus
+
+    def remarks(self, facts: Mapping[str, Mapping[str, int]]) -> list[str]:
+        """Return what the user should know at the end of a build, from the facts that the step recorded."""
+        return []
+
+    def quote_matches(self, source: str, matches: Collection[Match]) -> dict[Match, str]:
+        """Read the text of some items that the step found, from one of its files."""
+        return {}
 
     def advice_for_language(self, language: Language) -> str:
         """Say how to keep text in this language, or nothing if the step suits it as it is set."""

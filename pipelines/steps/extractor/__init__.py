@@ -39,7 +39,7 @@ class Extractor(PageStep):
     def apply(self, pages: Batch) -> Batch:
         responses = pages.responses
         if responses is None:
-            return pages
+            return pages.as_read()
         try:
             from .responses import text_of_response
         except ImportError as error:
@@ -57,7 +57,7 @@ class Extractor(PageStep):
                 codes[row] = text
                 text = ""
             texts[row] = text.encode(errors="replace")
-        return pages.with_text(Texts.of_bytes(texts)).drop_by_code(codes, NoText)
+        return pages.with_text(Texts.of_bytes(texts)).drop_by_code(codes, NoText).as_read()
 
     def content_hashes(self) -> dict[str, str]:
         versions = {}
