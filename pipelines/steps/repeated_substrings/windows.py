@@ -102,13 +102,17 @@ def _winnow_page(text: Bytes, sizes: Sizes, recent_hashes: Words, positions: Int
 @inlined
 def _last_lowest(recent_hashes: Words, start: int, end: int) -> tuple[int, np.uint64]:
     """Return the last window of a group that has the group's lowest hash, and that hash."""
-    chosen = start
+    # The group may wrap around the ring. Two plain loops over its parts can use vector instructions.
     lowest = _HIGHEST_HASH
-    for window in range(start, end):
-        current = recent_hashes[_slot(recent_hashes, window)]
-        if current <= lowest:
-            chosen = window
-            lowest = current
+    first_slot = start & (len(recent_hashes) - 1)
+    end_slot = first_slot + end - start
+    for slot in range(first_slot, min(end_slot, len(recent_hashes))):
+        lowest = min(lowest, recent_hashes[np.uint64(slot)])
+    for slot in range(end_slot - len(recent_hashes)):
+        lowest = min(lowest, recent_hashes[np.uint64(slot)])
+    chosen = end - 1
+    while recent_hashes[_slot(recent_hashes, chosen)] != lowest:
+        chosen -= 1
     return chosen, lowest
 
 
