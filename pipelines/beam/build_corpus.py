@@ -74,5 +74,5 @@ def _launch(paths: list[Any], saved: list[Any], base_url: Any, source: str) -> L
 
 def _shards(corpus: CorpusPacket, output: Folder, allow_damaged: bool) -> list[Shard]:
     if not allow_damaged:
-        refuse_damage(Manifest.read(output).inputs)
+        refuse_damage(Manifest.read(output).files_read)
     return corpus.shards

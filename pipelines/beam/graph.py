@@ -3,7 +3,8 @@
     tasks -> RunPass -> ResolveKeys -> RunPass -> ResolveKeys -> WriteShards -> WriteUrlIndex -> Commit
                     keys        duplicates    keys        duplicates     results and URLs   results
 
-There is one `RunPass` and one `ResolveKeys` for each pass but the last, which `WriteShards` runs.
+There is one `RunPass` and one `ResolveKeys` for each pass but the last, which `WriteShards` runs. For a step
+that forms clusters, `LinkPages` and `FindClusters` follow its `ResolveKeys`.
 """
 
 import functools
@@ -11,6 +12,7 @@ from typing import Any
 
 import apache_beam as beam
 
+from ..build.cluster_rounds import find_clusters, link_pages
 from ..build.commit import commit
 from ..build.launch import check_worker, list_tasks
 from ..build.packets import (
@@ -21,6 +23,7 @@ from ..build.packets import (
     TaskPacket,
     TasksAndDuplicates,
     TasksAndKeys,
+    TasksAndLinks,
 )
 from ..build.passes import run_pass
 from ..build.planner import Pass
@@ -45,6 +48,9 @@ class BuildFromTasks(beam.PTransform):
         for one_pass in staging_passes:
             keys = duplicates | one_pass.title >> RunPass(self.executor, one_pass)
             duplicates = keys | _round_title(one_pass) >> ResolveKeys(self.executor)
+            if one_pass.forms_clusters:
+                links = duplicates | f"Links {one_pass.number + 1}" >> LinkPages(self.executor, one_pass)
+                duplicates = links | f"Clusters {one_pass.number + 1}" >> FindClusters(self.executor)
         return (
             duplicates
             | last_pass.title >> WriteShards(self.executor)
@@ -126,6 +132,24 @@ class ResolveKeys(_GroupAndRun):
     """For each partition of the hashes: finds the originals, and sends each file its duplicates."""
 
     work = Work(Stage.ROUND, resolve_partition)
+
+
+@beam.typehints.with_input_types(TasksAndDuplicates)
+@beam.typehints.with_output_types(TasksAndLinks)
+class LinkPages(_GroupAndRun):
+    """For each file: turns its duplicate keys into pairs of pages."""
+
+    def __init__(self, executor: Executor, one_pass: Pass) -> None:
+        super().__init__(executor)
+        self.work = Work(Stage.ROUND, functools.partial(link_pages, pass_number=one_pass.number))
+
+
+@beam.typehints.with_input_types(TasksAndLinks)
+@beam.typehints.with_output_types(TasksAndDuplicates)
+class FindClusters(_GroupAndRun):
+    """Once: joins all the pairs into clusters, and sends each file the pages that it must drop."""
+
+    work = Work(Stage.ROUND, find_clusters)
 
 
 @beam.typehints.with_input_types(TasksAndDuplicates)

@@ -82,9 +82,8 @@ def _manifest(job: Job, layout: Layout, results: list[ShardResult], extras: list
     tally = Tally.empty(job.recipe)
     for result in results:
         tally.merge(result.tally)
-    inputs = [
-        dataclasses.replace(file, path=with_tilde(file.path)) for result in results for file in result.inputs
-    ]
+    inputs = [_as_published(file) for result in results for file in result.inputs]
+    frozen = {number: file for result in results for number, file in result.frozen_inputs.items()}
     steps = step_records(job.recipe, tally, pages_in=sum(file.records for file in inputs))
     for step in steps:
         merge_counts(tally.counts, {**step.counts, "bytes_as_read": step.dropped_bytes})
@@ -108,7 +107,12 @@ def _manifest(job: Job, layout: Layout, results: list[ShardResult], extras: list
         extras=extras,
         columns={field.name: str(field.type) for field in schema},
         parents=parents,
+        frozen_inputs=[_as_published(frozen[number]) for number in sorted(frozen)],
     )
+
+
+def _as_published[File: Input](file: File) -> File:
+    return dataclasses.replace(file, path=with_tilde(file.path))
 
 
 def _inherited_license(parents: list[Parent], inputs: list[Input]) -> str:

@@ -2,17 +2,12 @@
 
 import numpy as np
 
-from ..errors import UsageError
 from ..steps.core import Batch, CorpusStep, Duplicates
-from ..steps.core.keys import DUPLICATE, merge_duplicates, resolve_keys
-from ..steps.core.run import key_rows, resolver_of
-from ..text.rows import Rows, join_rows
+from ..steps.core.file_keys import KeyCollector
+from ..steps.core.keys import COPIES, DUPLICATE, Answers, merge_duplicates
+from ..text.rows import Rows, join_rows, make_rows, pick_rows
 from .packets import DuplicatePacket
 from .staging import FileState
-from .tasks import FileTask
-
-# A worker holds the keys of one file. A WET file of Common Crawl has a few million at most.
-MAX_KEYS = 50_000_000
 
 
 class KeyExchange:
@@ -20,45 +15,33 @@ class KeyExchange:
 
     def __init__(self, location: str) -> None:
         self.location = location
-        self._duplicates: dict[int, Rows] = {}
-        self._steps: dict[int, CorpusStep] = {}
-        self._keys: dict[int, list[Rows]] = {}
-        self._key_count = 0
-
-    def receive(self, state: FileState, task: FileTask, packets: list[DuplicatePacket]) -> None:
-        """Join the duplicates that the previous pass found within the file to those that the round sent."""
-        for step, staged in state.duplicates.items():
-            within_file = staged.copy()
-            within_file["original_file"] = task.number
-            sent = [np.frombuffer(packet.rows, DUPLICATE) for packet in packets if packet.step == step]
-            self._duplicates[step] = merge_duplicates(within_file, join_rows(DUPLICATE, sent))
+        # Both by the step's number.
+        self.answers: dict[int, Answers] = {}
+        self._collectors: dict[int, KeyCollector] = {}
 
     def __call__(self, step: CorpusStep, pages: Batch) -> Duplicates | None:
-        if pages.step in self._duplicates:
-            return Duplicates.among(pages.numbers, self._duplicates[pages.step])
-        keys = key_rows(step, pages)
-        self._steps[pages.step] = step
-        self._keys.setdefault(pages.step, []).append(keys)
-        self._key_count += len(keys)
-        if self._key_count > MAX_KEYS:
-            raise UsageError(
-                f"{self.location} is over the limit of {MAX_KEYS:,} lines or sentences in one file. "
-                "Divide it."
-            )
+        if pages.step in self.answers:
+            return self.answers[pages.step].for_pages(pages.numbers)
+        if pages.step not in self._collectors:
+            self._collectors[pages.step] = KeyCollector(step, self.location)
+        self._collectors[pages.step].add(pages)
         return None
 
     @property
     def key_bytes(self) -> int:
-        return sum(keys.nbytes for parts in self._keys.values() for keys in parts)
+        return sum(collector.key_bytes for collector in self._collectors.values())
 
     def hand_over_keys(self, state: FileState) -> None:
-        """Resolve the collected keys within the file. A line on a million pages then sends only one key."""
+        self.answers.clear()
         state.keys = {}
         state.duplicates = {}
-        for number, step in self._steps.items():
-            parts = self._keys.pop(number)
-            keys = join_rows(parts[0].dtype, parts)
-            parts.clear()
-            resolved = resolve_keys(keys, np.zeros(len(keys), np.int64), resolver_of(step))
-            state.keys[number] = resolved.originals
-            state.duplicates[number] = resolved.duplicates
+        for number, collector in self._collectors.items():
+            state.keys[number], state.duplicates[number] = collector.finish()
+
+
+def join_answers(file: int, packets: list[DuplicatePacket], within_file: Rows | None) -> Answers:
+    """Join what the partitions sent for one step to the duplicates that the file found within itself."""
+    within_file = make_rows(DUPLICATE, 0) if within_file is None else within_file
+    sent = join_rows(DUPLICATE, (np.frombuffer(packet.duplicates, DUPLICATE) for packet in packets))
+    copies = join_rows(COPIES, (np.frombuffer(packet.copies, COPIES) for packet in packets))
+    return Answers(merge_duplicates(within_file, sent, file), pick_rows(copies, np.argsort(copies["page"])))

@@ -20,6 +20,7 @@ from ..inputs.source import Source
 from ..recipes.loading import load_recipe
 from ..recipes.recipe import Recipe
 from ..text.texts import Texts
+from .cluster_rounds import find_clusters, link_pages
 from .commit import commit
 from .job import Job
 from .launch import first_packets
@@ -49,6 +50,8 @@ def build_in_process(job: Job, sources: list[Source], min_partitions: int = 1) -
     functions: list[Callable[..., Any]] = []
     for one_pass in job.passes[:-1]:
         functions += [functools.partial(run_pass, pass_number=one_pass.number), resolve_partition]
+        if one_pass.forms_clusters:
+            functions += [functools.partial(link_pages, pass_number=one_pass.number), find_clusters]
     functions += [write_training_shard, write_url_index_part, commit]
 
     shuffled = Shuffled()
@@ -61,7 +64,8 @@ def build_in_process(job: Job, sources: list[Source], min_partitions: int = 1) -
 
 
 def trial_build(sources: list[Source], recipe: Recipe) -> Trial:
-    """Build into a temporary folder, and return what that took."""
+    """Build into a temporary folder, and return what that took. Frozen corpora are left out."""
+    recipe = recipe.without_frozen_pages()
     with tempfile.TemporaryDirectory(prefix="c4forge-") as folder:
         job = Job.of(f"{folder}/corpus", recipe, work=f"{folder}/work", keep_work=True)
         started = time.process_time()

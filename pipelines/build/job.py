@@ -17,6 +17,7 @@ from ..recipes.prepared import PreparedRecipe, prepare_recipe
 from ..recipes.recipe import Recipe
 from ..storage import Folder, PathLike, folder_at
 from ..storage.locks import lock
+from .frozen import FrozenFile, find_frozen_files
 from .hub_commits import at_commits, find_commits, remember_commits
 from .planner import Pass, plan_passes
 from .work_folder import DEFAULT_NAME, WorkFolder
@@ -78,6 +79,12 @@ class Job:
             )
             for one_pass in self.passes
         ]
+
+    @functools.cached_property
+    def frozen_files(self) -> list[FrozenFile]:
+        """The files that steps deduplicate against. They are listed when they are first asked for."""
+        steps = self.recipe.frozen_inputs
+        return [file for step in steps for file in find_frozen_files(self.recipe, step, self.output)]
 
     @property
     def may_skip_staging(self) -> bool:

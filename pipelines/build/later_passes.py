@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..steps.core import Batch
+from ..steps.core import Batch, CorpusStep
 from ..steps.core.facts import PageFacts
 from ..steps.core.run import PlacedStep, run_steps
 from ..text.texts import Texts
-from .exchange import KeyExchange
+from .exchange import KeyExchange, join_answers
 from .job import Job
 from .packets import DuplicatePacket
 from .planner import Pass
@@ -20,9 +20,16 @@ def resume_file(
     job: Job, one_pass: Pass, task: FileTask, packets: list[DuplicatePacket], exchange: KeyExchange
 ) -> FileState:
     """Load what the previous pass left, and apply the corpus steps that it ran ahead of."""
-    previous = StagedPass(job, task, one_pass.number - 1)
-    state = previous.load(previous.marker.read())
-    exchange.receive(state, task, packets)
+    previous = job.passes[one_pass.number - 1]
+    state = StagedPass(job, task, previous.number).load()
+    for number, step, _ in previous.keyed:
+        assert isinstance(step, CorpusStep)
+        # The duplicates within the file have gone into the clusters, and come back with those.
+        within_file = None if step.forms_clusters else state.duplicates.get(number)
+        sent = [packet for packet in packets if packet.step == number]
+        exchange.answers[number] = join_answers(task.number, sent, within_file)
+    state.keys.clear()
+    state.duplicates.clear()
     for placed in one_pass.overtaken:
         _apply_overtaken(placed, state, exchange)
     return state

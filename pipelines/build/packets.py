@@ -14,6 +14,7 @@ import msgspec
 from ..corpus.manifest import Shard
 from ..inputs.inputs import Inputs
 from ..inputs.source import Source
+from ..steps.core.keys import Answers
 from .tally import ShardResult
 from .tasks import Layout, Task
 
@@ -57,18 +58,35 @@ class KeyPacket(Packet):
 
 
 class OutsidePacket(Packet):
-    """Hashes from outside the input, such as those of a list of URLs, for one partition."""
+    """Keys from outside the input for one partition: those of a frozen file, or the hashes of a list."""
 
     step: int
+    # `OUTSIDE` for a list.
+    file: int
     rows: bytes
 
 
 class DuplicatePacket(Packet):
-    """The keys of one step and one file that a partition found to be duplicates."""
+    """The answers of one partition for one step and one file."""
 
     step: int
     file: int
-    rows: bytes
+    duplicates: bytes
+    copies: bytes
+
+    @staticmethod
+    def of(group: int, step: int, file: int, answers: Answers) -> DuplicatePacket:
+        return DuplicatePacket(group, step, file, answers.duplicates.tobytes(), answers.copies.tobytes())
+
+
+class LinkPacket(Packet):
+    """What one file adds to the clusters of one step."""
+
+    step: int
+    file: int
+    rank_words: int
+    pairs: bytes
+    candidates: bytes
 
 
 class UrlPacket(Packet):
@@ -92,10 +110,11 @@ class CorpusPacket(Packet):
 # What flows between the transforms of the graph.
 TasksAndDuplicates = TaskPacket | DuplicatePacket
 TasksAndKeys = TaskPacket | KeyPacket | OutsidePacket
+TasksAndLinks = TaskPacket | LinkPacket
 ResultsAndUrls = ResultPacket | UrlPacket
 
 # A whole crawl has billions of these, so they have a compact form. The others are few, and are pickled.
-_Numerous = KeyPacket | OutsidePacket | DuplicatePacket | UrlPacket
+_Numerous = KeyPacket | OutsidePacket | DuplicatePacket | LinkPacket | UrlPacket
 _DECODER = msgspec.msgpack.Decoder(_Numerous)
 
 

@@ -11,17 +11,18 @@ from .. import progress
 from ..inputs.columns import pack_types
 from ..inputs.reader import columns_in_advance
 from ..steps.core import CorpusStep
+from ..steps.core.keys import OUTSIDE, OUTSIDE_HASH
 from ..text.rows import Rows, group_rows, make_rows
 from .columns import ColumnsSeen
 from .exchange import KeyExchange
 from .first_pass import stage_file
+from .frozen_passes import StagedFrozenKeys
 from .job import Job
 from .later_passes import resume_file, run_on_staged_pages
 from .packets import DuplicatePacket, KeyPacket, OutsidePacket, TaskPacket, TasksAndDuplicates, TasksAndKeys
 from .planner import Pass
-from .rounds import OUTSIDE_HASH
 from .staging import FileState, StagedPass
-from .tasks import FileTask, OutsideTask, Task
+from .tasks import FileTask, FrozenTask, OutsideTask, Task
 
 
 def run_pass(job: Job, packets: Sequence[TasksAndDuplicates], pass_number: int) -> list[TasksAndKeys]:
@@ -32,6 +33,8 @@ def run_pass(job: Job, packets: Sequence[TasksAndDuplicates], pass_number: int) 
     for task, duplicates in tasks_with_duplicates(packets):
         if isinstance(task, OutsideTask):
             sent += _outside_packets(job, one_pass, task)
+        elif isinstance(task, FrozenTask):
+            sent += _frozen_packets(job, one_pass, task)
         elif unread := left_for_last_pass(job, task):
             sent.append(_task_packet(job, one_pass, unread))
         else:
@@ -62,10 +65,10 @@ def left_for_last_pass(job: Job, task: FileTask) -> FileTask | None:
 
 def _load_or_run(job: Job, one_pass: Pass, task: FileTask, duplicates: list[DuplicatePacket]) -> FileState:
     staged = StagedPass(job, task, one_pass.number)
-    if summary := staged.marker.read_if_sound():
+    if staged.marker.read_if_sound():
         if one_pass.number == 0:
             progress.report(skipped=task.source.weight)
-        return staged.load(summary)
+        return staged.load()
 
     started = time.perf_counter()
     exchange = KeyExchange(task.source.location)
@@ -121,7 +124,15 @@ def _outside_packets(job: Job, one_pass: Pass, task: OutsideTask) -> Iterator[Ta
         hashes = np.concatenate(parts)
         all_rows = make_rows(OUTSIDE_HASH, len(hashes), hash=hashes)
         for partition, rows in _partitioned(all_rows, task, one_pass):
-            yield OutsidePacket(partition, task.step, rows.tobytes())
+            yield OutsidePacket(partition, task.step, OUTSIDE, rows.tobytes())
+
+
+def _frozen_packets(job: Job, one_pass: Pass, task: FrozenTask) -> Iterator[TasksAndKeys]:
+    staged = StagedFrozenKeys(job, task)
+    yield _task_packet(job, one_pass, staged.stage() if one_pass.number == 0 else task)
+    if any(placed.number == task.step for placed in one_pass.keyed):
+        for partition, rows in _partitioned(staged.load(), task, one_pass):
+            yield OutsidePacket(partition, task.step, task.number, rows.tobytes())
 
 
 def _task_packet(job: Job, one_pass: Pass, task: Task) -> TaskPacket:

@@ -34,6 +34,11 @@ class Pass:
         return [placed for placed in self.steps if placed not in self.keyed]
 
     @property
+    def forms_clusters(self) -> bool:
+        """Whether the round after it goes on to join its duplicates into clusters."""
+        return any(isinstance(step, CorpusStep) and step.forms_clusters for _, step, _ in self.keyed)
+
+    @property
     def stages_pages(self) -> bool:
         """Whether it changes pages. If not, the next pass reads the pages that an earlier one staged."""
         return self.number == 0 or any(placed.step.changes_pages for placed in self.applied)

@@ -6,15 +6,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..steps.core import CorpusStep
-from ..steps.core.keys import OUTSIDE, key_type, resolve_with_outside
+from ..steps.core.keys import OUTSIDE, OUTSIDE_HASH, FileKeys, key_type, resolve_across_files
 from ..steps.core.run import resolver_of
-from ..text.rows import group_rows, join_rows
 from .columns import with_unified_columns
+from .frozen import FROZEN_KEY, refuse_frozen_without_keys
 from .job import Job
 from .packets import DuplicatePacket, KeyPacket, OutsidePacket, TaskPacket, TasksAndDuplicates, TasksAndKeys
-from .tasks import FileTask
-
-OUTSIDE_HASH = np.dtype([("hash", "<u8", (2,))])
+from .tasks import FileTask, FrozenTask
 
 
 def resolve_partition(job: Job, packets: Sequence[TasksAndKeys]) -> list[TasksAndDuplicates]:
@@ -43,6 +41,8 @@ def _send_on(job: Job, packets: list[TaskPacket]) -> Iterator[TaskPacket]:
     """Address the tasks to the next pass. All come through one partition, which unifies their columns."""
     files = [packet.task for packet in packets if isinstance(packet.task, FileTask)]
     unified = {task.number: task for task in with_unified_columns(files, job.recipe)} if files else {}
+    frozen = [packet.task.summary for packet in packets if isinstance(packet.task, FrozenTask)]
+    refuse_frozen_without_keys(job.recipe, filter(None, frozen))
     for packet in packets:
         yield TaskPacket(packet.next_group, unified.get(packet.task.number, packet.task))
 
@@ -50,15 +50,14 @@ def _send_on(job: Job, packets: list[TaskPacket]) -> Iterator[TaskPacket]:
 def _resolve(
     step: CorpusStep, packets: list[KeyPacket], outside: list[OutsidePacket]
 ) -> Iterator[DuplicatePacket]:
-    # Of keys with equal ranks the first is kept, so their order must not depend on the shuffle.
-    packets = sorted(packets, key=lambda packet: packet.file)
     kind = key_type(packets[0].rank_words)
-    keys = [np.frombuffer(packet.rows, kind) for packet in packets]
-    files = [packet.file for packet in packets]
-    hashes = join_rows(OUTSIDE_HASH, (np.frombuffer(packet.rows, OUTSIDE_HASH) for packet in outside))
-
-    resolved = resolve_with_outside(keys, files, hashes["hash"], resolver_of(step))
+    own = [FileKeys(packet.file, np.frombuffer(packet.rows, kind)) for packet in packets]
+    others = list(map(_keys_from_outside, outside))
     next_groups = {packet.file: packet.next_group for packet in packets}
-    for file, duplicates in group_rows(resolved.duplicates, resolved.duplicate_files):
-        if file != OUTSIDE:
-            yield DuplicatePacket(next_groups[file], packets[0].step, file, duplicates.tobytes())
+    for file, answers in resolve_across_files(own, others, resolver_of(step), step.counts_copies):
+        yield DuplicatePacket.of(next_groups[file], packets[0].step, file, answers)
+
+
+def _keys_from_outside(packet: OutsidePacket) -> FileKeys:
+    kind = OUTSIDE_HASH if packet.file == OUTSIDE else FROZEN_KEY
+    return FileKeys(packet.file, np.frombuffer(packet.rows, kind))

@@ -32,7 +32,7 @@ from .packets import DuplicatePacket, ResultPacket, ResultsAndUrls, TasksAndDupl
 from .passes import tasks_with_duplicates
 from .staging import FileState, read_pages, write_batches
 from .tally import ShardResult, Tally, add_count, reasons_by_step
-from .tasks import FileTask, Layout
+from .tasks import FileTask, FrozenTask, Layout
 
 
 def validation_file(shard: int) -> str:
@@ -43,7 +43,8 @@ def validation_file(shard: int) -> str:
 def write_training_shard(job: Job, packets: Sequence[TasksAndDuplicates]) -> list[ResultsAndUrls]:
     """Run the last pass on one shard's files, unless that is done already, and send on the shard's result."""
     job.prepared.install_modules()
-    files = [(task, found) for task, found in tasks_with_duplicates(packets) if isinstance(task, FileTask)]
+    tasks = tasks_with_duplicates(packets)
+    files = [(task, found) for task, found in tasks if isinstance(task, FileTask)]
     first_task, _ = files[0]
     layout, shard = first_task.layout, first_task.shard
     marker = Marker(layout.staging(job), f"{shard}.json", ShardResult)
@@ -53,6 +54,8 @@ def write_training_shard(job: Job, packets: Sequence[TasksAndDuplicates]) -> lis
             for task, duplicates in files:
                 writer.add_file(task, duplicates)
         result = writer.finish()
+        frozen = [task for task, _ in tasks if isinstance(task, FrozenTask)]
+        result.frozen_inputs = {task.number: task.summary.input for task in frozen if task.summary}
         marker.write(result)
     return list(_packets_for_index(job, layout, result))
 

@@ -118,7 +118,9 @@ class StagedPass:
             file.write(msgspec.msgpack.encode(arrays))
         self.marker.write(dataclasses.replace(state.summary, labels=state.log.labels))
 
-    def load(self, summary: FileSummary) -> FileState:
+    def load(self) -> FileState:
+        """Return the state of a pass that this run has already done or checked."""
+        summary = self.marker.read()
         arrays = msgspec.msgpack.decode(self.folder.read(self._arrays_file), type=_Arrays)
         log = PageLog(summary.labels, arrays.log)
         state = FileState(summary, np.frombuffer(arrays.read_pages, READ_PAGE), arrays.hosts, log)

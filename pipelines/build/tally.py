@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..corpus.manifest import Counts, Shard, StepRecord
 from ..corpus.statistics import Statistics
 from ..inputs.rows import no_url_column
-from ..inputs.summary import Input
+from ..inputs.summary import FrozenInput, Input
 from ..recipes.recipe import Recipe
 from ..steps.core import CorpusStep, Reason
 from ..steps.core.page_log import PageLog
@@ -87,6 +87,8 @@ class ShardResult:
     statistics: Statistics
     # The time of each pass.
     seconds: list[float]
+    # The frozen files whose tasks came by way of this shard, by their numbers.
+    frozen_inputs: dict[int, FrozenInput] = dataclasses.field(default_factory=dict)
 
 
 def reasons_by_step(recipe: Recipe) -> list[dict[str, Reason]]:

@@ -12,6 +12,7 @@ from ..inputs.source import Piece, Source
 from ..recipes.recipe import Recipe
 from ..steps.core import CorpusStep
 from ..storage import Folder
+from .frozen import FrozenFile, FrozenSummary
 from .job import Job
 from .planner import Pass
 
@@ -25,10 +26,11 @@ _INDEX_SHARE = 0.01
 class Layout:
     """What follows from the whole list of inputs. Every task carries it."""
 
-    # A digest of all the inputs, and one of the whole build.
+    # A digest of all the inputs, the frozen ones too, and one of the whole build.
     inputs_id: str
     build_id: str
     files: int
+    frozen_files: int
     # For each pass, the number of partitions that its keys go to.
     partitions: tuple[int, ...]
     index_parts: int
@@ -43,6 +45,11 @@ class Layout:
     @property
     def shards(self) -> int:
         return min(self.files, MAX_SHARDS)
+
+    def group_before_last_pass(self, file: int, source: Source, one_pass: Pass) -> int:
+        if one_pass.number == 0 and source.is_on_web and self.spares_server:
+            return self.files + self.frozen_files + file % WEB_CONNECTIONS
+        return file
 
     def pending(self, job: Job) -> Folder:
         """Return the folder in which the new corpus is written."""
@@ -75,9 +82,7 @@ class FileTask:
         """Return the group in which a pass gets the file. One worker takes a group's files in turn."""
         if one_pass.is_last:
             return self.shard
-        if one_pass.number == 0 and self.source.is_on_web and self.layout.spares_server:
-            return self.layout.files + self.number % WEB_CONNECTIONS
-        return self.number
+        return self.layout.group_before_last_pass(self.number, self.source, one_pass)
 
     def staged_name(self, job: Job, pass_number: int) -> str:
         """Return the name of what a pass stages for the file. It changes with all that shapes the result."""
@@ -100,19 +105,46 @@ class OutsideTask:
         return self.number
 
 
-Task = FileTask | OutsideTask
+@dataclasses.dataclass(frozen=True)
+class FrozenTask:
+    """One file of a frozen corpus. After it has given its keys, it takes its summary on to the manifest."""
+
+    layout: Layout
+    # It follows those of the inputs.
+    number: int
+    step: int
+    source: Source
+    summary: FrozenSummary | None = None
+
+    def group_in(self, one_pass: Pass) -> int:
+        if one_pass.is_last:
+            return self.number % self.layout.shards
+        return self.layout.group_before_last_pass(self.number, self.source, one_pass)
+
+    def staged_name(self, job: Job) -> str:
+        identity = job.prepared.frozen_identity(self.step, is_shard=bool(self.source.parent))
+        return package.digest(package.code_digest(), identity, _identity(self.source))
+
+
+Task = FileTask | FrozenTask | OutsideTask
 
 
 def plan_tasks(job: Job, sources: list[Source], min_partitions: int) -> list[Task]:
     """Prepare the folders and return the tasks, largest file first so that workers finish together."""
     layout = _layout(job, sources, min_partitions)
     files = [FileTask(layout, number, source) for number, source in enumerate(sources)]
+    frozen = [
+        FrozenTask(layout, number, file.step, file.source)
+        for number, file in enumerate(job.frozen_files, start=len(files))
+    ]
     job.work.check_place(job.recipe.masks)
     prepare_output(job.output, layout.build_id, job.overwrite, job.work.staging)
     staged_names = [task.staged_name(job, one_pass.number) for task in files for one_pass in job.passes[:-1]]
+    staged_names += [task.staged_name(job) for task in frozen]
     job.work.claim(staged_names, layout.build_id)
 
-    tasks: list[Task] = [*sorted(files, key=lambda task: -task.source.weight)]
+    to_read: list[FileTask | FrozenTask] = [*files, *frozen]
+    tasks: list[Task] = [*sorted(to_read, key=lambda task: -task.source.weight)]
     for number, step, _ in job.recipe.placed_steps:
         for piece in step.outside_pieces() if isinstance(step, CorpusStep) else []:
             # Their numbers follow those of the files and of the groups that read from the web.
@@ -121,18 +153,22 @@ def plan_tasks(job: Job, sources: list[Source], min_partitions: int) -> list[Tas
 
 
 def _layout(job: Job, sources: list[Source], min_partitions: int) -> Layout:
-    inputs_id = package.digest([(source.name, _identity(source)) for source in sources])
+    frozen = job.frozen_files
+    identities = [(source.name, _identity(source)) for source in sources]
+    inputs_id = package.digest(identities, [(file.step, _identity(file.source)) for file in frozen])
+    web_files = sum(source.is_on_web for source in (*sources, *(file.source for file in frozen)))
     input_bytes = sum(source.weight for source in sources)
     return Layout(
         inputs_id=inputs_id,
         build_id=package.digest(inputs_id, job.pass_digests[-1], job.recipe.as_dict()),
         files=len(sources),
+        frozen_files=len(frozen),
         partitions=tuple(
-            count_partitions(job.recipe, one, input_bytes, min_partitions) for one in job.passes
+            count_partitions(job.recipe, one, input_bytes, min_partitions, frozen) for one in job.passes
         ),
         index_parts=count_index_parts(input_bytes),
         # More files than a sample has can only come from a server of the user's own.
-        spares_server=sum(source.is_on_web for source in sources) <= MAX_WEB_FILES,
+        spares_server=web_files <= MAX_WEB_FILES,
         training_shards=_count_training_shards(job.recipe, sources),
         has_language_shards=job.recipe.sets("language") or any(source.language for source in sources),
         parents=tuple(dict.fromkeys(source.parent for source in sources if source.parent)),
@@ -168,8 +204,18 @@ def outside_bytes(one_pass: Pass) -> int:
     return sum(source.weight for source in sources)
 
 
-def count_partitions(recipe: Recipe, one_pass: Pass, input_bytes: int, least: int) -> int:
-    key_bytes = expected_key_bytes(recipe, one_pass, input_bytes) + outside_bytes(one_pass)
+def frozen_key_bytes(one_pass: Pass, frozen: Sequence[FrozenFile]) -> float:
+    """Return a generous estimate of the keys that frozen files give in a pass. No step has cleaned those."""
+    steps = {number: step for number, step, _ in one_pass.keyed if isinstance(step, CorpusStep)}
+    of_this_pass = [file for file in frozen if file.step in steps]
+    return sum(steps[file.step].key_bytes_per_input_byte(()) * file.source.weight for file in of_this_pass)
+
+
+def count_partitions(
+    recipe: Recipe, one_pass: Pass, input_bytes: int, least: int, frozen: Sequence[FrozenFile] = ()
+) -> int:
+    key_bytes = expected_key_bytes(recipe, one_pass, input_bytes)
+    key_bytes += outside_bytes(one_pass) + frozen_key_bytes(one_pass, frozen)
     return max(least, math.ceil(key_bytes / PARTITION_BYTES))
 
 

@@ -10,7 +10,7 @@ from typing import Any, cast
 import msgspec
 
 from ..errors import UsageError
-from ..inputs.summary import Input
+from ..inputs.summary import FrozenInput, Input
 from ..storage import Folder, PathLike, folder_at
 from .format1.manifest import migrate_manifest
 from .layout import MANIFEST_FILE, TOP_FILES
@@ -105,6 +105,13 @@ class Manifest:
     # The Arrow type of each column of the shards.
     columns: dict[str, str] = dataclasses.field(default_factory=lambda: dict(_OWN_COLUMNS))
     parents: list[Parent] = dataclasses.field(default_factory=list)
+    # The files that steps deduplicated against. Their numbers in the index follow those of `inputs`.
+    frozen_inputs: list[FrozenInput] = dataclasses.field(default_factory=list)
+
+    @property
+    def files_read(self) -> list[Input]:
+        """The inputs and then the frozen ones, by their numbers in the index."""
+        return [*self.inputs, *self.frozen_inputs]
 
     @property
     def file_count(self) -> int:
@@ -113,11 +120,11 @@ class Manifest:
 
     @property
     def damaged_file_count(self) -> int:
-        return sum(file.damaged_file_count for file in self.inputs)
+        return sum(file.damaged_file_count for file in self.files_read)
 
     @property
     def damaged_inputs(self) -> list[Input]:
-        return [file for file in self.inputs if file.damaged_places]
+        return [file for file in self.files_read if file.damaged_places]
 
     @functools.cached_property
     def paths(self) -> frozenset[str]:

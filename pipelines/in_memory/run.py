@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +13,10 @@ from ..inputs.records import Records
 from ..inputs.rows import records_of_table
 from ..recipes.recipe import Recipe
 from ..steps.core import Batch, CorpusStep, Duplicates
-from ..steps.core.keys import resolve_with_outside
+from ..steps.core.keys import Answers
 from ..steps.core.page_log import PageLog
-from ..steps.core.run import key_rows, resolver_of, run_steps
-from ..text.rows import Rows, join_rows
+from ..steps.core.run import PlacedStep, run_steps
+from .rounds import find_answers
 from .tables import batches_of
 
 # What messages call the input.
@@ -68,30 +68,17 @@ class Run:
     def apply_steps(self) -> None:
         """Take all the batches through one step after another, so that a corpus step sees them all."""
         for placed in self.recipe.placed_steps:
-            duplicates = None
-            if isinstance(placed.step, CorpusStep):
-                duplicates = self._find_duplicates(placed.step, placed.number)
-            find_duplicates = functools.partial(_duplicates_of_batch, duplicates)
+            find_duplicates = functools.partial(_duplicates_of_batch, self._answers_for(placed))
             for batch in self.batches:
                 batch.go_on_with(run_steps([placed], batch.remaining, find_duplicates))
         self.recipe.mask_details(self.log)
 
-    def _find_duplicates(self, step: CorpusStep, number: int) -> Rows | None:
-        batches = [dataclasses.replace(batch.remaining, step=number) for batch in self.batches]
-        parts = [key_rows(step, pages) for pages in batches if len(pages)]
-        if not parts:
-            return None
-        keys = join_rows(parts[0].dtype, parts)
-        resolved = resolve_with_outside([keys], [0], self._outside_hashes(step), resolver_of(step))
-        return np.compress(resolved.duplicate_files == 0, resolved.duplicates)
-
-    def _outside_hashes(self, step: CorpusStep) -> np.ndarray:
-        parts: Sequence[np.ndarray] = [
-            hashes
-            for piece in step.outside_pieces()
-            for hashes in step.outside_hashes(piece, self.recipe.url_cut_marks)
-        ]
-        return np.concatenate([np.zeros((0, 2), np.uint64), *parts])
+    def _answers_for(self, placed: PlacedStep) -> Answers:
+        if not isinstance(placed.step, CorpusStep):
+            return Answers()
+        remaining = [batch.remaining for batch in self.batches if len(batch.remaining)]
+        batches = [dataclasses.replace(pages, step=placed.number) for pages in remaining]
+        return find_answers(self.recipe, placed.step, batches, LOCATION) if batches else Answers()
 
 
 def _records_of(table: pa.Table, recipe: Recipe) -> Iterator[Records]:
@@ -101,5 +88,5 @@ def _records_of(table: pa.Table, recipe: Recipe) -> Iterator[Records]:
         yield records_of_table(rows, LOCATION, recipe.options, places, places)
 
 
-def _duplicates_of_batch(found: Rows | None, _step: CorpusStep, pages: Batch) -> Duplicates | None:
-    return None if found is None else Duplicates.among(pages.numbers, found)
+def _duplicates_of_batch(answers: Answers, _step: CorpusStep, pages: Batch) -> Duplicates:
+    return answers.for_pages(pages.numbers)

@@ -102,12 +102,14 @@ class Inputs:
             sources = _take_sample(sources, self.sample)
         return sources[: self.max_files]
 
-    def find_sources(self, sieve: Sieve = _take_all) -> list[Source]:
+    def find_sources(self, sieve: Sieve = _take_all, has_splits: bool = True) -> list[Source]:
         """Return the chosen files with their sizes, after checking that the local ones can be read.
 
         Their order depends neither on the order of the arguments nor on where the files lie.
         """
-        every_file = dataclasses.replace(self, max_files=None, sample=None).list_files(sieve)
+        every_file = dataclasses.replace(self, max_files=None, sample=None).list_files(
+            sieve, notify, has_splits
+        )
         refuse_strays(every_file)
         sources = self._choose(every_file)
         check_web_sample(sources)

@@ -61,6 +61,16 @@ class Input:
         return f"{self.path}, byte {damage.offset:,}"
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FrozenInput(Input):
+    """A file of a frozen corpus, against which a step compared the input."""
+
+    # The step's place in the manifest's `steps`.
+    step: int
+    # Whether c4forge wrote it.
+    is_shard: bool
+
+
 def location_of_text_file(first_location: str, paths: Sequence[str], number: int) -> str:
     """Return where a file of a bundle lies, given where the first does."""
     return first_location.removesuffix(paths[0]) + paths[number]

@@ -57,6 +57,16 @@ class PreparedRecipe:
         reading.append(self.recipe.options.columns)
         return [reading, *([placed.step.as_dict(), self.all_hashes[placed.number]] for placed in steps)]
 
+    def frozen_identity(self, step_number: int, is_shard: bool) -> list[Any]:
+        """Return all that shapes the keys of one of a step's frozen files, besides the file itself."""
+        recipe = self.recipe.without_frozen_pages()
+        steps = [recipe.placed_steps[number - 1] for number in (recipe.extraction_step, step_number)]
+        options = dataclasses.astuple(self.recipe.frozen_options(step_number, is_shard))
+        return [
+            options,
+            *([placed.number, placed.step.as_dict(), self.all_hashes[placed.number]] for placed in steps),
+        ]
+
     def published_recipe(self) -> dict[str, Any]:
         """Return the recipe for the manifest, with ~ for the home folder in its paths."""
         published = self.recipe.replace(rule_folder=with_tilde(self.recipe.rule_folder)).as_dict()

@@ -15,6 +15,7 @@ from ..steps.core.page_log import PageLog
 from ..steps.core.reading import Reading
 from ..steps.core.run import PlacedStep, run_steps
 from ..steps.core.settings import OneLine, Setting, Settings
+from ..steps.dedup_steps import DedupStep
 from ..steps.extractor import Extractor
 from ..steps.stand_in import RECORD_KEY, record_of, stand_in_for
 from .step_classes import built_in_class, is_reference
@@ -53,6 +54,25 @@ class Recipe(Reading):
             return super().options
         needed = [name for step in self.steps for name in step.all_needed_columns()]
         return dataclasses.replace(super().options, columns=(*self.columns, *needed))
+
+    def frozen_options(self, step_number: int, is_shard: bool) -> ReadOptions:
+        """Return how one of a step's frozen files is read. A corpus's shard has the usual fields."""
+        step = self.placed_steps[step_number - 1].step
+        assert isinstance(step, CorpusStep) and step.frozen
+        _, text_field, columns = step.frozen
+        if is_shard or text_field:
+            return ReadOptions(text_field or "text", self.max_record_bytes, columns)
+        return dataclasses.replace(self.options, columns=columns)
+
+    @property
+    def frozen_inputs(self) -> dict[int, tuple[str, ...]]:
+        """What each step that has frozen pages names as their inputs, by the step's number."""
+        steps = {number: step for number, step, _ in self.placed_steps if isinstance(step, CorpusStep)}
+        return {number: step.frozen.inputs for number, step in steps.items() if step.frozen}
+
+    def without_frozen_pages(self) -> Recipe:
+        steps = [step.replace(against=()) if isinstance(step, DedupStep) else step for step in self.steps]
+        return self.replace(steps=tuple(steps))
 
     @property
     def added_columns(self) -> tuple[str, ...]:

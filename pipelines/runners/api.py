@@ -51,5 +51,5 @@ def build_corpus(
                 run_locally(sources, job, workers or count_cores(), display)
         manifest = Manifest.read(job.output)
     if not allow_damaged:
-        refuse_damage(manifest.inputs)
+        refuse_damage(manifest.files_read)
     return manifest

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from ..build.job import Job
-from ..build.tasks import FileTask, Task
+from ..build.tasks import FileTask, FrozenTask, Task
 from ..progress import Advance, Stage
 
 _FORMAT = "{desc:<13} {percentage:3.0f}% |{bar}| {remaining} left{postfix}"
@@ -64,7 +64,8 @@ class Display:
     def start(self, job: Job, tasks: list[Task], message: str) -> None:
         """Begin the bar of a build. A terminal shows the message until there is progress to show."""
         files = [task for task in tasks if isinstance(task, FileTask)]
-        parts = {Stage.READ: _Part("Reading", weight=0.75, total=sum(task.source.weight for task in files))}
+        read = [task.source for task in tasks if isinstance(task, FileTask | FrozenTask)]
+        parts = {Stage.READ: _Part("Reading", weight=0.75, total=sum(source.weight for source in read))}
         if middle_passes := job.passes[1:-1]:
             parts[Stage.PASS] = _Part("Deduplicating", weight=0.08, total=len(middle_passes) * len(files))
         parts[Stage.WRITE] = _Part("Writing", weight=0.17, total=files[0].layout.shards)

@@ -47,6 +47,7 @@ _STEPS = {
         "keep_if:KeepIf",
     ],
     Phase.DEDUP: [
+        "exact_duplicates:ExactDuplicates",
         "near_duplicates:NearDuplicates",
         "dedup:Dedup",
         "repeated_substrings:RepeatedSubstrings",

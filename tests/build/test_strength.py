@@ -12,9 +12,9 @@ import worst_cases
 from c4forge.model.errors import TrainingError
 from c4forge.model.run_folder import RunFolder
 from c4forge.pipelines import UsageError, load_recipe
-from c4forge.pipelines.build import exchange
 from c4forge.pipelines.build.in_process import trial_build
 from c4forge.pipelines.inputs.inputs import Inputs
+from c4forge.pipelines.steps.core import file_keys
 
 
 def benchmark(module, *options):
@@ -82,6 +82,6 @@ def test_a_run_that_was_killed_after_its_last_checkpoint_is_tidied(corpus, tmp_p
 
 
 def test_a_file_with_too_many_keys_is_refused(sample, monkeypatch):
-    monkeypatch.setattr(exchange, "MAX_KEYS", 10)
-    with pytest.raises(UsageError, match="over the limit of 10 lines or sentences"):
+    monkeypatch.setattr(file_keys, "MAX_KEYS", 10)
+    with pytest.raises(UsageError, match="over the limit of 10 keys"):
         trial_build(Inputs.of(sample).find_sources(), load_recipe())

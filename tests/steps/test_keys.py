@@ -23,7 +23,7 @@ def duplicates_in_two_stages(keys, files):
     across = resolve_keys(shuffled, files[shuffled["page"]], find_originals)
     return np.concatenate(
         [
-            merge_duplicates(resolved.duplicates, across.duplicates[across.duplicate_files == file])
+            merge_duplicates(resolved.duplicates, across.duplicates[across.duplicate_files == file], file)
             for file, resolved in within.items()
         ]
     )

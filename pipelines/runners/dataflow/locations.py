@@ -59,6 +59,7 @@ def _locations_to_read(inputs: Inputs, recipe: Recipe) -> list[str]:
     """Return the inputs and the recipe's lists that a worker opens where they are."""
     staged = _local_lists(inputs)
     locations = [name for name in inputs.arguments if not is_crawl_id(name) and name not in staged]
+    locations += [name for names in recipe.frozen_inputs.values() for name in names if not is_crawl_id(name)]
     return locations + [path for step in recipe.steps for path in step.paths()]
 
 

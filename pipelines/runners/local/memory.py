@@ -56,7 +56,8 @@ def sample_keys(job: Job, source: Source) -> KeySample:
 
 def check_keys_fit(sources: list[Source], job: Job, pool: Pool) -> None:
     """Raise a `UsageError` if a sample shows that the keys need more memory than this machine has."""
-    input_bytes = sum(source.weight for source in sources)
+    # A frozen corpus is taken to give as many keys as the same amount of input.
+    input_bytes = sum(source.weight for source in (*sources, *(file.source for file in job.frozen_files)))
     available = _memory_for_keys(job, pool.size)
     usual_key_bytes = max(expected_key_bytes(job.recipe, one_pass, input_bytes) for one_pass in job.passes)
     if _SAFETY_FACTOR * KEY_COPIES * usual_key_bytes <= available:

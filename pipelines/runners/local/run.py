@@ -14,7 +14,7 @@ from .pool import Pool
 
 def run_locally(sources: list[Source], job: Job, workers: int, display: Display) -> None:
     # The pool starts first, so that its workers load their code while this process loads Beam.
-    with Pool(min(workers, len(sources)), job, display.advance) as pool:
+    with Pool(min(workers, len(sources) + len(job.frozen_files)), job, display.advance) as pool:
         check_keys_fit(sources, job, pool)
         tasks = plan_tasks(job, sources, PARTITIONS_PER_WORKER * pool.size)
         if not (job.output.is_local and job.work.root.is_local):

@@ -66,8 +66,12 @@ def plan_build(
         listed = Inputs.of(inputs, base_url, max_files, sample, source).list_files(without_stray_corpora)
         workload = measure_workload(with_text_files_bundled(look_up(listed)), loaded_recipe)
         if runner == "local":
-            return _plan_locally(workload, loaded_recipe, workers or count_cores(), loaded_prices)
-        return plan_on_cluster(workload, loaded_recipe, runner, workers, loaded_prices)
+            plan = _plan_locally(workload, loaded_recipe, workers or count_cores(), loaded_prices)
+        else:
+            plan = plan_on_cluster(workload, loaded_recipe, runner, workers, loaded_prices)
+    if loaded_recipe.frozen_inputs:
+        plan.left_out.append("Reading the frozen corpus, its keys, and the text that it removes.")
+    return plan
 
 
 def _plan_locally(workload: Workload, recipe: Recipe, workers: int, prices: Prices) -> Plan:

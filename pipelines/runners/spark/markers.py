@@ -3,9 +3,12 @@
 import contextlib
 import time
 
+from ...build.frozen import FrozenSummary
+from ...build.frozen_passes import StagedFrozenKeys
 from ...build.job import Job
-from ...build.staging import StagedPass
-from ...build.tasks import FileTask, Task
+from ...build.markers import Marker
+from ...build.staging import FileSummary, StagedPass
+from ...build.tasks import FileTask, FrozenTask, Task
 from ...progress import Advance, Stage
 from ..display import Display
 
@@ -21,7 +24,8 @@ class MarkerWatch:
         self._shards_folder = files[0].layout.staging(job)
 
         # These hold the names of the markers that have yet to appear.
-        self._first_passes = {self._marker_name(task, 0): task for task in files}
+        read = [task for task in tasks if isinstance(task, FileTask | FrozenTask)]
+        self._first_passes = {self._first_marker(task).name: task for task in read}
         self._middle_passes = {
             self._marker_name(task, one_pass.number) for task in files for one_pass in job.passes[1:-1]
         }
@@ -53,13 +57,18 @@ class MarkerWatch:
     def _report_files_read(self, present: list[str]) -> None:
         for name in self._first_passes.keys() & present:
             task = self._first_passes.pop(name)
-            summary = StagedPass(self._job, task, 0).marker.read()
+            summary = self._first_marker(task).read()
             self._display.advance(Advance(read=task.source.weight, inflated=summary.input.inflated_bytes))
 
     def _report_finished(self, stage: Stage, awaited: set[str], present: list[str]) -> None:
         for name in awaited.intersection(present):
             awaited.remove(name)
             self._display.finish(stage)
+
+    def _first_marker(self, task: FileTask | FrozenTask) -> Marker[FileSummary] | Marker[FrozenSummary]:
+        if isinstance(task, FrozenTask):
+            return StagedFrozenKeys(self._job, task).marker
+        return StagedPass(self._job, task, 0).marker
 
     def _marker_name(self, task: FileTask, pass_number: int) -> str:
         return StagedPass(self._job, task, pass_number).marker.name

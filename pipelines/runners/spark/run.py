@@ -69,7 +69,8 @@ def run_on_spark(
 def _count_spark_partitions(spark: Spark, layout: Layout, cores: int) -> int:
     """Return the number of Spark tasks into which each stage is divided."""
     # A cluster's size is unknown, so each file gets a task. Here a few are enough, as each takes a second.
-    for_files = min(layout.files, _LOCAL_TASKS_PER_CORE * cores) if spark.is_local else layout.files
+    files = layout.files + layout.frozen_files
+    for_files = min(files, _LOCAL_TASKS_PER_CORE * cores) if spark.is_local else files
     for_keys = max(layout.partitions)
     return min(max(for_files, for_keys), MAX_SPARK_PARTITIONS)
 

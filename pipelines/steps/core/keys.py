@@ -4,25 +4,29 @@ A key is a 128-bit hash of something that may repeat, such as a URL or a sentenc
 hash, the one with the lowest rank is the original, and the others are its duplicates.
 """
 
+import bisect
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...text.kernel import Ints, Mask, Words, inlined, kernel, signed
 from ...text.murmur import hash_texts
-from ...text.rows import Rows, RowType, join_rows, make_rows, pick_rows, row_type
+from ...text.rows import Rows, RowType, group_rows, join_rows, make_rows, pick_rows, row_type
 from ...text.texts import Texts, ints
 
 # The file number of a key that comes from outside the input, such as a list of URLs.
 OUTSIDE = 2**32 - 2
+OUTSIDE_HASH = np.dtype([("hash", "<u8", (2,))])
 _MOST_COPIES = 2**32 - 1
 _SIGN_BIT = np.uint64(2**63)
 
 # The highest `copies` among the duplicates of one original is how often their hash occurs in all.
 DUPLICATE = row_type("page", "position", "original_file", "original_page", "original_position", "copies")
+# A page that has an original key, and how often that key occurs in all.
+COPIES = row_type("page", "copies")
 
 # From the hashes and the ranks of some keys to the number of each key's original.
 Resolve = Callable[[Words, Words], Ints]
@@ -61,6 +65,8 @@ class Duplicates:
     rows: Ints
     # Rows of the type `DUPLICATE`, which name the originals.
     found: Rows
+    # For a step that `counts_copies`: how many pages each page of the batch stands for, itself included.
+    copies: Ints = dataclasses.field(default_factory=lambda: ints(0))
 
     @property
     def positions(self) -> Ints:
@@ -72,16 +78,33 @@ class Duplicates:
         are_outside: Mask = self.found["original_file"] == OUTSIDE
         return are_outside
 
-    @staticmethod
-    def among(pages: Ints, found: Rows) -> Duplicates:
-        """Return the duplicates of some pages, from those of their file. Both must be in order."""
-        if not len(pages):
-            return Duplicates(ints(0), found[:0])
-        bounds = np.array([pages[0], pages[-1] + 1], np.uint32)
-        start, end = np.searchsorted(found["page"], bounds)
-        rows = np.searchsorted(pages, found["page"][start:end])
-        is_present = pages[rows] == found["page"][start:end]
-        return Duplicates(rows[is_present], np.compress(is_present, found[start:end]))
+
+class Answers(NamedTuple):
+    """What a round tells one file, in rows of the types `DUPLICATE` and `COPIES`."""
+
+    duplicates: Rows = make_rows(DUPLICATE, 0)
+    copies: Rows = make_rows(COPIES, 0)
+
+    def for_pages(self, pages: Ints) -> Duplicates:
+        """Return those that concern a batch. Its pages and these rows must be in order."""
+        rows, found = _rows_of_pages(self.duplicates, pages)
+        copied_rows, counted = _rows_of_pages(self.copies, pages)
+        copies = np.ones(len(pages), np.int64)
+        copies[copied_rows] = counted["copies"]
+        return Duplicates(rows, found, copies)
+
+
+def _rows_of_pages(rows: Rows, pages: Ints) -> tuple[Ints, Rows]:
+    """Return the rows that belong to these pages, and before them the place of each among the pages."""
+    if not len(pages):
+        return ints(0), rows[:0]
+    # `np.searchsorted` would copy the whole column for each batch.
+    start = bisect.bisect_left(rows["page"], pages[0])
+    end = bisect.bisect_right(rows["page"], pages[-1])
+    nearby = rows[start:end]
+    places = np.searchsorted(pages, nearby["page"])
+    is_present = pages[places] == nearby["page"]
+    return places[is_present], np.compress(is_present, nearby)
 
 
 @functools.cache
@@ -91,9 +114,15 @@ def key_type(rank_words: int) -> RowType:
     return np.dtype([("hash", "<u8", (2,)), ("rank", "<u8", (rank_words,)), *place])
 
 
+class FileKeys(NamedTuple):
+    file: int
+    rows: Rows
+
+
 class Resolved(NamedTuple):
     # Keys, each of which has taken over the copies of its duplicates.
     originals: Rows
+    original_files: Ints
     duplicates: Rows
     duplicate_files: Ints
 
@@ -120,41 +149,80 @@ def resolve_keys(keys: Rows, files: Ints, resolve: Resolve) -> Resolved:
         original_position=keys["position"][their_originals],
         copies=copies[their_originals],
     )
-    return Resolved(originals, duplicates, files[repeated])
+    return Resolved(originals, files[kept], duplicates, files[repeated])
 
 
-def resolve_with_outside(keys: list[Rows], files: list[int], outside: Words, resolve: Resolve) -> Resolved:
-    """Resolve the keys of some files, in the order of the files, together with hashes from outside."""
-    kind = keys[0].dtype
-    # Keys from outside come first and have the rank zero, so each of them beats every page.
-    parts = [make_rows(kind, len(outside), hash=outside), *keys]
-    file_of_key = np.repeat([OUTSIDE, *files], list(map(len, parts)))
-    return resolve_keys(join_rows(kind, parts), file_of_key, resolve)
+def resolve_across_files(
+    own: list[FileKeys], outside: list[FileKeys], resolve: Resolve, counts_copies: bool
+) -> Iterator[tuple[int, Answers]]:
+    """Yield the answers for each of the input's files that has any. Keys from outside need no ranks."""
+    kind = own[0].rows.dtype
+    # Of keys with equal ranks the first is kept, so their order must not depend on the shuffle.
+    # Those from outside come first and have the rank zero, so each of them beats every page.
+    parts = [_with_rank_zero(keys, kind) for keys in sorted(outside, key=lambda keys: keys.file)]
+    parts += sorted(own, key=lambda keys: keys.file)
+    files = np.repeat([keys.file for keys in parts], [len(keys.rows) for keys in parts])
+    resolved = resolve_keys(join_rows(kind, (keys.rows for keys in parts)), files, resolve)
+
+    duplicates = dict(group_rows(resolved.duplicates, resolved.duplicate_files))
+    copies = _copies_by_file(resolved) if counts_copies else {}
+    none = Answers()
+    for file, _ in own:
+        if file in duplicates or file in copies:
+            yield file, Answers(duplicates.get(file, none.duplicates), copies.get(file, none.copies))
 
 
-def merge_duplicates(within_file: Rows, across_files: Rows) -> Rows:
-    """Return all the duplicates of one file in order, each naming the key that was kept in the end.
+def _with_rank_zero(keys: FileKeys, kind: RowType) -> FileKeys:
+    fields = {name: keys.rows[name] for name in keys.rows.dtype.names or ()}
+    return FileKeys(keys.file, make_rows(kind, len(keys.rows), **fields))
 
-    What was the original within the file may have turned out to be a duplicate of a key in another file.
+
+def _copies_by_file(resolved: Resolved) -> dict[int, Rows]:
+    copied = np.flatnonzero(resolved.originals["copies"] > 1)
+    keys = pick_rows(resolved.originals, copied)
+    rows = make_rows(COPIES, len(keys), page=keys["page"], copies=keys["copies"])
+    return dict(group_rows(rows, resolved.original_files[copied]))
+
+
+def merge_duplicates(earlier: Rows, later: Rows, file: int = 0) -> Rows:
+    """Return the duplicates of one file in order, each naming the key that was kept in the end.
+
+    The earlier ones are in order, and name originals in this file. Each of those may since have turned out
+    to be a duplicate itself, and is then among the later ones.
     """
-    within_file = within_file.copy()
-    if len(across_files):
-        across_places = _places(across_files["page"], across_files["position"])
-        order = np.argsort(across_places)
-        wanted = _places(within_file["original_page"], within_file["original_position"])
-        nearest = np.searchsorted(across_places, wanted, sorter=order)
-        candidates = order[np.minimum(nearest, len(order) - 1)]
-        is_replaced = across_places[candidates] == wanted
-        for field in ("original_file", "original_page", "original_position", "copies"):
-            within_file[field][is_replaced] = across_files[field][candidates[is_replaced]]
-    merged = join_rows(DUPLICATE, [within_file, across_files])
-    return pick_rows(merged, np.argsort(_places(merged["page"], merged["position"])))
+    later = pick_rows(later, np.argsort(places_of(later["page"], later["position"])))
+    merged = np.empty(len(earlier) + len(later), DUPLICATE)
+    _merge_duplicates(earlier, later, places_of(later["page"], later["position"]), file, merged)
+    return merged
 
 
-def _places(pages: Rows, positions: Rows) -> Ints:
-    """Return one number for each page and position, which sorts as they do."""
-    places: Ints = pages.astype(np.int64) << 32 | positions.astype(np.int64)
+def places_of(major: Rows | Ints | int, minor: Rows | Ints) -> Ints:
+    """Return one number for each page and position, or file and page, which sorts as they do."""
+    places: Ints = np.asarray(major, np.int64) << 32 | minor.astype(np.int64)
     return places
+
+
+@kernel
+def _merge_duplicates(earlier: Any, later: Any, later_places: Ints, file: int, merged: Any) -> None:
+    taken = 0
+    for number in range(len(earlier)):
+        row = earlier[number]
+        place = signed(row["page"]) << 32 | signed(row["position"])
+        while taken < len(later) and later_places[taken] < place:
+            merged[number + taken] = later[taken]
+            taken += 1
+        merged[number + taken] = row
+        merged[number + taken]["original_file"] = file
+
+        original = signed(row["original_page"]) << 32 | signed(row["original_position"])
+        found = np.searchsorted(later_places, original)
+        if found < len(later) and later_places[found] == original:
+            # The key shares the outcome of what was its original.
+            merged[number + taken] = later[found]
+            merged[number + taken]["page"] = row["page"]
+            merged[number + taken]["position"] = row["position"]
+    for number in range(taken, len(later)):
+        merged[len(earlier) + number] = later[number]
 
 
 def find_originals(hashes: Words, ranks: Words) -> Ints:

@@ -7,7 +7,7 @@ declares here. docs/guides/write-a-step.md goes through an example of each kind.
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import pyarrow as pa
 
@@ -16,6 +16,7 @@ from ...inputs.source import Piece
 from ...storage import absolute
 from ...text.kernel import Ints, Mask, Words
 from ...text.languages import Language
+from ...text.rows import Rows
 from .batch import Batch
 from .declarations import check_class_body
 from .file_hashes import content_hash
@@ -218,6 +219,16 @@ class PageStep(Step):
         raise NotImplementedError
 
 
+class FrozenPages(NamedTuple):
+    """Says where a step's frozen pages are, and what to read of them."""
+
+    # Anything that a build takes as its inputs.
+    inputs: tuple[str, ...]
+    # None stands for the recipe's, or for `text` in a corpus.
+    text_field: str | None
+    columns: tuple[str, ...]
+
+
 class CorpusStep(Step):
     """A step that compares pages across the whole input, through keys.
 
@@ -237,13 +248,32 @@ class CorpusStep(Step):
     def resolve(self, hashes: Words, ranks: Words) -> Ints:
         """Return the number of each key's original. That of a key which is kept is its own number.
 
-        It is called on the keys of each file, and then on those that were kept, from all files. So a key
+        It is called on parts of each file's keys, and then on those that were kept, from all files. So a key
         that is a duplicate among some keys must also be one among all of them.
         """
         return find_originals(hashes, ranks)
 
     def apply(self, pages: Batch, duplicates: Duplicates) -> Batch:
         raise NotImplementedError
+
+    @property
+    def counts_copies(self) -> bool:
+        """Whether originals learn how many copies they have. Clusters and `duplicates.copies` need that."""
+        return False
+
+    @property
+    def forms_clusters(self) -> bool:
+        """Whether pages that are linked by duplicates, even through other pages, all have one original."""
+        return False
+
+    def needed_duplicates(self, duplicates: Rows) -> Rows:
+        """Leave out those of a file's duplicates that would change nothing, to save memory."""
+        return duplicates
+
+    @property
+    def frozen(self) -> FrozenPages | None:
+        """The pages besides the input whose `keys` beat all others, if it has any."""
+        return None
 
     def outside_pieces(self) -> list[Piece]:
         """Return the parts of other files than the input that keys come from. Each is one task."""

@@ -6,13 +6,14 @@ from typing import Literal, Self
 from ...text.sentences import count_sentences
 from ...text.texts import Texts
 from ..clean_lines import CleanLines, inherited_min_sentences
-from ..core import Batch, CorpusStep, Count, Duplicates, Keys, Reason, Step, UpTo100
+from ..core import Batch, Count, Duplicates, Keys, Reason, Step, UpTo100
+from ..dedup_steps import DedupStep
 from ..strip_lines import StripLines
 from .paragraphs import Paragraphs, cut_paragraphs, split_paragraphs
 from .units import Units, cut_spans, hash_spans, split_units
 
 
-class Dedup(CorpusStep):
+class Dedup(DedupStep):
     """Cut each line, paragraph or span of consecutive sentences that is not the first occurrence of its text.
 
     Text is compared in lower case, and sentences and paragraphs with their white space collapsed. Pages are

@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...text.folding import collapse_spaces
 from ...text.kernel import Bytes, Ints, Mask, helper, inlined, kernel
 from ...text.murmur import hash_texts
 from ...text.sentences import split_sentences
-from ...text.simd import BLOCK, append, between, equal, find, first
+from ...text.simd import append, find
 from ...text.texts import BLANK, CR, LF, Texts, frozen, ints
-from ...text.unicode import SPACE, append_lower, char_at, room_for_lower_case, skip, strip
+from ...text.unicode import SPACE, append_lower, room_for_lower_case, skip, strip
 from ..core import Keys
 
 
@@ -66,11 +67,11 @@ def split_units(texts: Texts, into_sentences: bool) -> Units:
     return Units(units, lines, first_units, first_lines)
 
 
-def hash_spans(units: Texts, bounds: Ints, span_units: int, collapse_spaces: bool) -> Keys:
+def hash_spans(units: Texts, bounds: Ints, span_units: int, collapses: bool) -> Keys:
     """Return a key for each span. Its position is the number of its first unit in the page."""
     forms = room_for_lower_case(units.bytes + units.size)
     offsets = ints(units.size + 1)
-    _write_forms(units, collapse_spaces, forms, offsets)
+    _write_forms(units, collapses, forms, offsets)
 
     spans_in_page = np.maximum(np.diff(bounds) - span_units + 1, 0)
     rows = np.repeat(np.arange(len(spans_in_page)), spans_in_page)
@@ -115,45 +116,18 @@ def _split_lines(texts: Texts, starts: Ints, ends: Ints, has_text: Mask, first_l
 
 
 @kernel
-def _write_forms(units: Texts, collapse_spaces: bool, out: Bytes, offsets: Ints) -> None:
+def _write_forms(units: Texts, collapses: bool, out: Bytes, offsets: Ints) -> None:
     """Write each unit as it is compared and a line feed, and note where it ends in `out`."""
     size = 0
     offsets[0] = 0
     for unit in range(len(units.starts)):
         start, end = strip(units.data, units.starts[unit], units.ends[unit])
         size = append_lower(out, size, units.data, start, end)
-        if collapse_spaces:
-            size = _collapse_spaces(out, offsets[unit], size)
+        if collapses:
+            size = collapse_spaces(out, offsets[unit], size)
         out[size] = LF
         size += 1
         offsets[unit + 1] = size
-
-
-@helper
-def _collapse_spaces(data: Bytes, start: int, end: int) -> int:
-    """Turn each run of white space into one space, in place, and return the new end."""
-    size = start
-    at = start
-    while at < end:
-        # Visible ASCII, and a space before it, stay as they are. They are copied up to a block at a time.
-        unusual = between(data, at, 0, BLANK - 1) | between(data, at, 0x80, 0xFF)
-        unusual |= equal(data, at, BLANK) & ~between(data, at + 1, BLANK + 1, 0x7F)
-        past_the_block = 1 << BLOCK
-        usual_end = first(unusual | past_the_block, at, end)
-        size = append(data, size, data, at, usual_end)
-        at = usual_end
-        if not unusual or at == end:
-            continue
-
-        after = skip(data, at, end, SPACE)
-        if after > at:
-            data[size] = BLANK
-            size += 1
-        else:
-            after = char_at(data, at)[1]
-            size = append(data, size, data, at, after)
-        at = after
-    return size
 
 
 @kernel

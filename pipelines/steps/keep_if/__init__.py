@@ -14,9 +14,10 @@ from ...text.kernel import Mask
 from ...text.texts import valid_rows
 from ..core import Batch, PageStep, Reason, Step
 from ..core.batch import Strings
+from ..core.column_paths import check_path, values_at
 from .parsing import parse
 from .syntax import Condition, Field, Logic, Test, tests_in
-from .values import MismatchError, compare, contains, numbers_in, values_of
+from .values import MismatchError, compare, contains, numbers_in
 
 _MAX_DETAIL_CHARS = 200
 
@@ -51,7 +52,7 @@ class KeepIf(PageStep):
         return list(dict.fromkeys(field for test in self._tests for field in test.fields))
 
     def apply(self, pages: Batch) -> Batch:
-        evaluation = _Evaluation({field: values_of(pages, field) for field in self._fields}, len(pages))
+        evaluation = _Evaluation({field: values_at(pages, field.path) for field in self._fields}, len(pages))
         for field in self._fields_compared_with_numbers():
             pages.record_scores(field.name, numbers_in(evaluation.values[field]))
         result = evaluation.result(self._parsed)
@@ -76,19 +77,11 @@ class KeepIf(PageStep):
 
     def check_column_types(self, types: Mapping[str, pa.DataType]) -> None:
         for field in self._fields:
-            kind = types.get(field.path[0], pa.null())
-            for name in field.path[1:]:
-                if pa.types.is_null(kind) or pa.types.is_map(kind):
-                    break
-                if name not in getattr(kind, "names", ()):
-                    raise UsageError(
-                        f"keep_if needs {field.name!r:.80}, and {kind!s:.200} has no {name!r:.80}."
-                    )
-                kind = kind.field(name).type
+            check_path(field.path, types, self.name)
 
     def values_seen(self, page: Batch) -> dict[str, object]:
         fields = [field for field in self._fields if field.path[0] in page.carried]
-        return {field.name: _shown(values_of(page, field)) for field in fields}
+        return {field.name: _shown(values_at(page, field.path)) for field in fields}
 
     def in_context(self, earlier: Sequence[Step], later: Sequence[Step]) -> Self:
         """Refuse a mistake in the condition as soon as the recipe is loaded."""

@@ -7,10 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...inputs.columns import cast_values, is_string, plain_type
+from ...inputs.columns import is_string
 from ...inputs.dates import UNDATED, as_iso, microseconds, read_dates, times_to_arrow
-from ..core import Batch
-from .syntax import Field, Value
+from .syntax import Value
 
 _FUNCTIONS = {
     "==": "equal",
@@ -33,23 +32,6 @@ type Side = pa.Array | Value
 
 class MismatchError(Exception):
     """The two sides are of kinds that cannot be compared."""
-
-
-def values_of(pages: Batch, field: Field) -> pa.Array:
-    """Return a field's values, with NaN as null. They are all null if these pages lack it."""
-    values = pages.column(field.path[0])
-    values = cast_values(values, plain_type(values.type))
-    for name in field.path[1:]:
-        if pa.types.is_map(values.type) and is_string(values.type.key_type):
-            values = pc.map_lookup(values, pa.scalar(name, values.type.key_type), "first")
-        elif pa.types.is_struct(values.type) and name in values.type.names:
-            values = pc.struct_field(values, [name])
-        else:
-            # A batch of JSON Lines has only the fields that its own rows have.
-            return pa.nulls(len(pages))
-    if values.type == pa.float16():
-        values = values.cast(pa.float32())
-    return pc.if_else(pc.is_nan(values), None, values) if pa.types.is_floating(values.type) else values
 
 
 def compare(left: Side, operator: str, right: Side) -> pa.Array:
@@ -95,7 +77,7 @@ def contains(collection: pa.Array, item: Side) -> pa.Array:
 
 def numbers_in(values: pa.Array) -> pa.Array:
     """Return strings as the numbers that they spell, and any other column as it is."""
-    return _as_floats(values) if is_string(values.type) else values
+    return as_floats(values) if is_string(values.type) else values
 
 
 def _as_arrow(side: Side) -> pa.Array | pa.Scalar:
@@ -127,7 +109,8 @@ def _parsed(side: Side, pattern: str, kind: pa.DataType) -> pa.Array | pa.Scalar
     return pc.cast(values, kind, safe=False)
 
 
-def _as_floats(side: Side) -> pa.Array | pa.Scalar:
+def as_floats(side: Side) -> pa.Array | pa.Scalar:
+    """Return numbers, and the strings that spell one, as floats. Any other string becomes null."""
     values = _as_arrow(side)
     if not is_string(values.type):
         return _parsed(side, _NUMBER, pa.float64())
@@ -146,7 +129,7 @@ def _as_numbers(left: Side, right: Side) -> list[pa.Array | pa.Scalar]:
         return [_parsed(side, _WHOLE_NUMBER, _WHOLE) for side in sides]
     # A float32 column holds 0.7 as 0.69999999, so the other side is rounded in the same way.
     kind = pa.float32() if pa.float32() in kinds else pa.float64()
-    return [pc.cast(_as_floats(side), kind, safe=False) for side in sides]
+    return [pc.cast(as_floats(side), kind, safe=False) for side in sides]
 
 
 def _is_day(side: Side) -> bool:

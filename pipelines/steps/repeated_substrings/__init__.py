@@ -10,8 +10,9 @@ from ...errors import UsageError
 from ...text.sentences import count_sentences
 from ...text.texts import Texts
 from ..clean_lines import inherited_min_sentences
-from ..core import Batch, CorpusStep, Count, Duplicates, Keys, Reason, Step
+from ..core import Batch, Count, Duplicates, Keys, Reason, Step
 from ..core.keys import key_type
+from ..dedup_steps import DedupStep
 from .passages import UNCUT, Span, cut_passages, find_passages, moved_inwards
 from .windows import Sizes, choose_windows
 
@@ -19,7 +20,7 @@ from .windows import Sizes, choose_windows
 _TEXT_BYTES_PER_INPUT_BYTE = 3
 
 
-class RepeatedSubstrings(CorpusStep):
+class RepeatedSubstrings(DedupStep):
     """Cut long passages that occurred before, byte for byte, in the same page or in an earlier one.
 
     Pages are ordered by the MD5 of their URL. If 500 bytes (`always_cut_bytes`) of a page occurred before,
