@@ -5,6 +5,7 @@ import random
 import numpy as np
 import plain
 import plain_dedup
+import pyarrow.parquet as pq
 import pytest
 from crawls import record, write_wet
 from hypothesis import given
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 from one_step import Dropped, apply_step, counts_of
 from pydivsufsort import divsufsort, kasai
 
-from c4forge.pipelines import Page, load_recipe
+from c4forge.pipelines import Manifest, Page, load_recipe
 from c4forge.pipelines.build.in_process import build_in_process
 from c4forge.pipelines.build.job import Job
 from c4forge.pipelines.errors import UsageError
@@ -192,3 +193,16 @@ def test_a_suffix_array_confirms_both_guarantees_on_real_pages(data):
     is_repeat = (earliest_copies(suffixes, shared, 250) < offsets) & ~holds_any(joined == 0xFF, 250)
     lies_in_repeat = holds_any(is_repeat[::-1], 250)[::-1]
     assert lies_in_repeat[is_cut].all()
+
+
+@pytest.mark.parametrize("step", [{"step": "repeated_substrings"}, {"step": "dedup", "unit": "paragraphs"}])
+def test_a_frozen_corpus_beats_a_page_that_ranks_first(step, tmp_path):
+    copied = words(1, 400)
+    new, old = ranked_pages([f"New.\n\n{copied}\n\nEnd!", f"Old?\n\n{copied}"])
+    path = write_wet(tmp_path / "new.gz", [record(new.url, new.text)])
+    frozen = write_wet(tmp_path / "old.gz", [record(old.url, old.text)])
+    output = str(tmp_path / "corpus")
+    recipe = load_recipe(steps=[step | {"against": [str(frozen)]}])
+    build_in_process(Job.of(output, recipe), Inputs.of([path]).find_sources())
+    tables = [pq.read_table(f"{output}/{shard.path}") for shard in Manifest.read(output).shards]
+    assert [text for table in tables for text in table["text"].to_pylist()] == ["New.\n\nEnd!"]
