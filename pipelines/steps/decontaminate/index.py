@@ -16,7 +16,7 @@ import numpy as np
 from ...errors import UsageError
 from ...storage.mapped_arrays import Arrays, ArrayWriter, mapped_arrays
 from ...text.kernel import Ints
-from ...text.rows import Rows
+from ...text.rows import Rows, pick_rows
 from ...text.texts import Texts, as_array
 from ..core.file_hashes import content_hash
 from .bloom_filter import add_to_bloom_filter, empty_bloom_filter
@@ -180,7 +180,7 @@ class _Buckets:
 
     def add(self, runs: Rows) -> None:
         runs = _distinct(runs)
-        new_runs = runs[~_are_among(runs, self._previous)]
+        new_runs = np.compress(~_are_among(runs, self._previous), runs)
         self._previous = runs
         self.run_count += len(new_runs)
         buckets = new_runs["hash"] >> np.uint64(64 - _BUCKET_BITS)
@@ -200,11 +200,17 @@ class _Buckets:
 
 def _distinct(runs: Rows) -> Rows:
     """Return each pair of a run and an item once, in the order of the hashes and then of the items."""
-    runs = runs[np.argsort(runs["item"], kind="stable")]
-    runs = runs[np.argsort(runs["hash"], kind="stable")]
+    # A sort by two keys takes several times as long, so only the few runs with equal hashes get one.
+    runs = pick_rows(runs, np.argsort(np.ascontiguousarray(runs["hash"])))
+    repeats = np.flatnonzero(np.diff(runs["hash"]) == 0)
+    is_tied = np.zeros(len(runs), np.bool_)
+    is_tied[repeats] = is_tied[repeats + 1] = True
+    tied = np.compress(is_tied, runs)
+    runs[is_tied] = pick_rows(tied, np.lexsort((tied["item"], tied["hash"])))
+
     is_new = np.ones(len(runs), np.bool_)
     is_new[1:] = (np.diff(runs["hash"]) != 0) | (np.diff(runs["item"]) != 0)
-    return runs[is_new]
+    return np.compress(is_new, runs)
 
 
 def _are_among(runs: Rows, others: Rows) -> np.ndarray:
@@ -222,4 +228,4 @@ def _first_items_of_each_run(runs: Rows, file_ends: Ints) -> Rows:
     most = MAX_ITEMS_PER_RUN
     is_kept = np.ones(len(runs), np.bool_)
     is_kept[most:] = (runs["hash"][most:] != runs["hash"][:-most]) | (files[most:] != files[:-most])
-    return runs[is_kept]
+    return np.compress(is_kept, runs)
