@@ -1,6 +1,7 @@
 """Tells what became of an input page, from the corpus's index and, if it still exists, the input."""
 
 import dataclasses
+import itertools
 import re
 import urllib.parse
 from collections import Counter
@@ -12,7 +13,7 @@ from ..inputs.text_files import url_of_text_file
 from .corpus import OpenCorpus, PageName
 from .matches import items_on_page
 from .replay import replay
-from .trace import StepTrace, TracedRepeat
+from .trace import StepTrace, Trace
 
 # Each costs a read of an input, and a URL may have any number of captures, or a page of repeats.
 MAX_CAPTURES = 10
@@ -75,18 +76,16 @@ def explain(corpus: OpenCorpus, pasted_url: str) -> Explanation:
     reached = [after_the_last_step if outcome.step is None else outcome.step for outcome in outcomes]
     furthest = reached.index(max(reached))
     shown = [places[furthest], *places[:furthest], *places[furthest + 1 :]][:MAX_CAPTURES]
-    corpus.fetch_frozen(named for place in shown for named in _pages_to_name(corpus, place))
-    return Explanation(normal_url, dict(reasons), [_capture(corpus, place, normal_url) for place in shown])
+    traces = {place: replay(corpus, place, corpus.index.outcome(place)) for place in shown}
+    for_chains = [end for place in shown for _, end in _ends_of_chains(corpus, place)]
+    for_repeats = [original for trace in traces.values() for original in _originals_to_read(trace)]
+    corpus.fetch_frozen(for_chains + for_repeats)
+    captures = [_capture(corpus, place, trace, normal_url) for place, trace in traces.items()]
+    return Explanation(normal_url, dict(reasons), captures)
 
 
-def _pages_to_name(corpus: OpenCorpus, place: Place) -> list[Place]:
-    """Return the pages that were kept in the place of this one, and then those that kept its repeats."""
-    kept = [end for _, end in _ends_of_chains(corpus, place)]
-    return kept + _originals_to_read(corpus, place)
-
-
-def _originals_to_read(corpus: OpenCorpus, place: Place) -> list[Place]:
-    originals = dict.fromkeys(cut.original for cut in corpus.index.cuts(place) if cut.original)
+def _originals_to_read(trace: Trace) -> list[Place]:
+    originals = dict.fromkeys(repeat.original for step in trace.steps for repeat in step.repeats)
     return list(originals)[:MAX_NAMED_ORIGINALS]
 
 
@@ -112,10 +111,9 @@ def _kept_page(corpus: OpenCorpus, step: int, place: Place) -> KeptPage:
     return kept
 
 
-def _capture(corpus: OpenCorpus, place: Place, normal_url: str) -> Capture:
+def _capture(corpus: OpenCorpus, place: Place, trace: Trace, normal_url: str) -> Capture:
     outcome = corpus.index.outcome(place)
-    trace = replay(corpus, place, outcome)
-    _name_originals(corpus, place, [repeat for step in trace.steps for repeat in step.repeats])
+    _name_originals(corpus, trace)
     for step in trace.steps:
         step.items = items_on_page(corpus, place, step.number)
     record = None if outcome.step is None else corpus.manifest.steps[outcome.step]
@@ -139,10 +137,10 @@ def _language_of(corpus: OpenCorpus, shard_path: str) -> str:
     return next((shard.language for shard in corpus.manifest.shards if shard.path == shard_path), "")
 
 
-def _name_originals(corpus: OpenCorpus, place: Place, repeats: list[TracedRepeat]) -> None:
+def _name_originals(corpus: OpenCorpus, trace: Trace) -> None:
     """Fill in the page that kept each repeat. Only the first few of those are read and looked up."""
-    dropped_by = {original: corpus.dropping_step(original) for original in _originals_to_read(corpus, place)}
-    for repeat in repeats:
+    dropped_by = {original: corpus.dropping_step(original) for original in _originals_to_read(trace)}
+    for repeat in itertools.chain.from_iterable(step.repeats for step in trace.steps):
         repeat.kept_by = corpus.name_page(repeat.original, read=repeat.original in dropped_by)
         repeat.original_dropped_by = dropped_by.get(repeat.original)
 
