@@ -89,7 +89,11 @@ class OpenCorpus:
         )
 
     def _file(self, number: int) -> PageFile:
-        return PageFile(self.manifest.inputs[number], self.recipe.options)
+        inputs = self.manifest.inputs
+        if number < len(inputs):
+            return PageFile(inputs[number], self.recipe.options)
+        frozen = self.manifest.frozen_inputs[number - len(inputs)]
+        return PageFile(frozen, self.recipe.frozen_options(frozen.step, frozen.is_shard))
 
     def _read_record(self, place: Place) -> Records | None:
         """Return None if the input is gone, has another size, or no longer has this page in this place."""

@@ -100,6 +100,8 @@ class CorpusReport:
     recipe: str
     pages_in: int
     pages_out: int
+    # The pages of frozen corpora, summed over the steps that compared the input with them.
+    frozen_pages: int
     # Bytes of text: of all pages as read, of the kept pages as read, and as written.
     bytes_in: int
     bytes_kept: int
@@ -147,6 +149,7 @@ def gather_report(location: PathLike) -> CorpusReport:
         recipe=corpus.recipe.name,
         pages_in=manifest.pages_in,
         pages_out=manifest.pages_out,
+        frozen_pages=sum(file.records for file in manifest.frozen_inputs),
         bytes_in=sum(sizes.values()),
         bytes_kept=sizes.get("kept", 0),
         bytes_out=manifest.counts.get("text_bytes", {}).get("written", 0),

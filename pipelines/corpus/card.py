@@ -65,6 +65,14 @@ class _Ancestor(NamedTuple):
     license: str
 
 
+class _FrozenCorpus(NamedTuple):
+    """The other data with which one step compared the input. The card holds no paths."""
+
+    step: str
+    files: int
+    pages: int
+
+
 class _Config(NamedTuple):
     """A part of the corpus that `datasets` can load by name."""
 
@@ -92,6 +100,7 @@ def dataset_card(manifest: Manifest, recipe: RecipeFacts) -> bytes:
         has_common_crawl=any(file.is_from_common_crawl for file in manifest.inputs),
         columns=_columns(manifest, recipe, is_crawled),
         ancestors=list(_ancestors(manifest.parents)),
+        frozen_corpora=list(_frozen_corpora(manifest)),
         caveats=list(dict.fromkeys(step.caveat for step in recipe.steps if step.caveat)),
         funnel=funnel_rows(manifest),
     )
@@ -120,6 +129,13 @@ def _ancestors(parents: list[Parent], depth: int = 0) -> Iterator[_Ancestor]:
             license=str(parent.recipe.get("license", "")),
         )
         yield from _ancestors(parent.parents, depth + 1)
+
+
+def _frozen_corpora(manifest: Manifest) -> Iterator[_FrozenCorpus]:
+    for number, step in enumerate(manifest.steps):
+        if files := [file for file in manifest.frozen_inputs if file.step == number]:
+            file_count = sum(file.file_count for file in files)
+            yield _FrozenCorpus(step.name, file_count, pages=sum(file.records for file in files))
 
 
 def funnel_picture(manifest: Manifest) -> bytes:
