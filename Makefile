@@ -50,6 +50,7 @@ bench: $(DEV) kernels
 	$(BIN)/python benchmarks/table.py $(ARGS)
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/worst_cases.py
+	$(BIN)/python benchmarks/many_duplicates.py
 	$(BIN)/python benchmarks/kills.py
 	$(BIN)/python benchmarks/fuzz.py
 

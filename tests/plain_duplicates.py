@@ -98,12 +98,12 @@ def _new_texts(rests):
 ORACLES = {one.__name__: one for one in (exact_duplicates, near_duplicates, dedup, repeated_substrings)}
 
 
-def overlapping_pages(seed, count, host="new.example"):
+def overlapping_pages(seed, count, host="new.example", story_lines=40):
     """Return stretches of one story, so that there are copies, chains of near-duplicates and shared lines."""
     rng = random.Random(seed)
     pages = []
     for number in range(count):
-        first = rng.randrange(40)
+        first = rng.randrange(story_lines)
         lines = [
             f"Line {line} tells of w{line}a and w{line}b."
             for line in range(first, first + rng.choice([3, 4]))

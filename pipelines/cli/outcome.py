@@ -84,8 +84,9 @@ def print_damage(manifest: Manifest, args: argparse.Namespace, recipe_masks: boo
     lines = [line for file in manifest.damaged_inputs for line in file.describe_damage()]
     if len(lines) > MAX_DAMAGE_LINES:
         lines[MAX_DAMAGE_LINES:] = ["manifest.json lists more."]
+    files_read = sum(file.file_count for file in manifest.files_read)
     advice = (
-        f"Damage in {manifest.damaged_file_count:,} of {manifest.file_count:,} files. "
+        f"Damage in {manifest.damaged_file_count:,} of {files_read:,} files. "
         f"Every whole record was used. Download them again and rerun {_how_to_rerun(args, recipe_masks)}."
     )
     if not args.allow_damaged:

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 
+import plain_duplicates
 import psutil
 import pyarrow as pa
 import pytest
@@ -193,6 +194,33 @@ def test_own_code_and_every_round_give_the_rows_of_apply_recipe(master, sample, 
     assert found.counts["lines"]["call_to_action"] >= 8
     assert {"allow_urls", "wordy", "keep_if"} <= set(in_memory.dropped["step"].to_pylist())
     assert in_memory.kept["about"][0]["by"].as_py() == ["email@example.com"]
+
+
+@needs_java
+def test_each_kind_of_dedup_against_a_frozen_corpus_equals_the_oracle(master, tmp_path, run, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pages = plain_duplicates.overlapping_pages(1, 300, story_lines=400)
+    frozen = plain_duplicates.overlapping_pages(2, 40, "old.example", story_lines=400)
+    write_tables(tmp_path / "new", *(pa.Table.from_pylist(some) for some in (pages[:100], pages[100:])))
+    write_tables(tmp_path / "old", *(pa.Table.from_pylist(some) for some in (frozen[:10], frozen[10:])))
+    steps = "exact_duplicates,near_duplicates,repeated_substrings,dedup"
+    changes = {
+        "against": "old",
+        "transitive": True,
+        "keep": "score",
+        "always_cut_bytes": 64,
+        "dedup": "lines",
+    }
+    settings = [f"--set={key}={value}" for key, value in changes.items()]
+    status, _, err = run("build", "new", "-o", "out", "--steps", steps, *settings, *on_spark(master))
+    assert status == 0, err
+
+    for step in load_recipe(steps=steps, **changes).steps:
+        remaining = plain_duplicates.deduplicate(step, pages, frozen)
+        # The frozen pages matter to every step.
+        assert remaining != plain_duplicates.deduplicate(step, pages)
+        pages = remaining
+    assert read_split("out").select(list(pages[0])).to_pylist() == pages
 
 
 @needs_java
