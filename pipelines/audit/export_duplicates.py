@@ -104,7 +104,8 @@ def _distinct_pages(parts: list[_Rows]) -> Ints:
     places = np.concatenate([np.empty(0, np.int64), *sides])
     # `np.unique` would use a hash table, which is several times slower than this sort.
     places.sort()
-    return places[np.diff(places, prepend=-1) != 0]
+    distinct: Ints = places[np.diff(places, prepend=-1) != 0]
+    return distinct
 
 
 def _dropped_rows(index: Index) -> Iterator[_Rows]:
