@@ -29,7 +29,7 @@ def phase_of(step: type[Step]) -> Phase:
 def _usual_successor(own: type[Step]) -> str:
     """Return the step of c4forge before which a user's step of this sort belongs."""
     if issubclass(own, CorpusStep):
-        return "near_duplicates"
+        return "exact_duplicates"
     if own.masks:
         return "mask_emails"
     return "page_rewrites" if own.rewrites_text else "page_scores"
