@@ -251,9 +251,9 @@ def test_the_export_has_every_pair(built, matches, run, tmp_path, monkeypatch):
 
 
 def test_the_export_has_the_same_bytes_in_a_store_and_replaces_nothing(built, run, tmp_path, bucket):
-    for target in (tmp_path, f"{bucket}/pairs"):
+    for target in (tmp_path, f"{bucket.url}/pairs"):
         assert [run("export", built, target, "--format", "duplicates")[0] for _ in range(2)] == [0, 2]
-    stored = folder_at(f"{bucket}/pairs").read("duplicates.parquet")
+    stored = folder_at(f"{bucket.url}/pairs").read("duplicates.parquet")
     assert stored == (tmp_path / "duplicates.parquet").read_bytes()
 
 
