@@ -54,7 +54,7 @@ def test_a_number_is_text_where_text_is_wanted():
         (["--set", "min_english_probability=99"], "from 0 to 1"),
         (["--set", "min_english_probability=0,9"], "from 0 to 1"),
         (["--set", "min_english_probability=nan"], "from 0 to 1"),
-        (["--set", "dedup=words"], '"lines" or "sentences"'),
+        (["--set", "dedup=words"], '"lines" or "paragraphs" or "sentences"'),
         (["--set", 'code_marks=[""]'], "none empty"),
         (["--set", "code_marks=[a, b]"], "TOML list"),
         (["--set", "bad_words=missing.txt"], "missing.txt is none"),

@@ -7,7 +7,16 @@ from c4forge.pipelines import Page, load_recipe
 from c4forge.pipelines.steps.dedup import Dedup
 from c4forge.pipelines.steps.registry import REGISTRY
 
-REWRITERS = {"strip_lines", "clean_lines", "line_rules", "page_rewrites", "dedup", "mask_emails", "mask_ips"}
+REWRITERS = {
+    "repeated_substrings",
+    "strip_lines",
+    "clean_lines",
+    "line_rules",
+    "page_rewrites",
+    "dedup",
+    "mask_emails",
+    "mask_ips",
+}
 
 
 def laid_out(first, second):
