@@ -84,9 +84,7 @@ def main() -> int:
     parser.add_argument("--files", type=int, nargs="+", default=[1, 8], help="how many files hold the pages")
     args = parser.parse_args()
 
-    print(
-        "| Input | Files | Step | CPU s, a quarter | CPU s | Worker, MB | Main process, MB | Kept |"
-    )
+    print("| Input | Files | Step | CPU s, a quarter | CPU s | Worker, MB | Main process, MB | Kept |")
     print("|---|--:|---|--:|--:|--:|--:|--:|")
     results = []
     for files in args.files:
