@@ -88,8 +88,8 @@ def test_steps_are_listed_with_their_changed_settings_and_no_paths(crawled, tmp_
     assert lines == [
         "1. `block_domains`: Drop a page whose URL is in one of the listed domains.",
         "    - `domains = (a file)`",
-        "2. `dedup`: Cut each line, or each span of consecutive sentences, that is not the first occurrence "
-        "of its text.",
+        "2. `dedup`: Cut each line, paragraph or span of consecutive sentences that is not the first "
+        "occurrence of its text.",
         '    - `unit = "lines"`',
         "3. `undocumented`",
         "    - `model = (a file)`",
