@@ -1,6 +1,7 @@
 """Cutting long repeats, against the plain rules and against a suffix array."""
 
 import random
+import re
 
 import numpy as np
 import plain
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 from one_step import Dropped, apply_step, counts_of
 from pydivsufsort import divsufsort, kasai
 
-from c4forge.pipelines import Manifest, Page, load_recipe
+from c4forge.pipelines import Manifest, Page, apply_recipe, load_recipe
 from c4forge.pipelines.build.in_process import build_in_process
 from c4forge.pipelines.build.job import Job
 from c4forge.pipelines.errors import UsageError
@@ -81,6 +82,31 @@ def test_periodic_text_gives_few_keys_and_keeps_its_first_period(period):
     (rest,) = apply_step(STEP, [text])
     assert rest.startswith(period.strip())
     assert len(rest.encode()) < len(period) + 750
+
+
+@pytest.mark.parametrize("separator", [",", ";", "|", "、联系我们。"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "jo.{}@place{}.org",
+        "jo{}%40place{}.org",
+        "jo{}&#64;place{}.org",
+        "n{}张三＠qq{}.com",
+        " joanna.{}.van.der.something@mail{}.a-rather-long-name.example.org",
+        "131.{}.47.{}",
+        "2a00:1450:{}::{}",
+    ],
+)
+def test_a_cut_leaves_no_part_of_an_address_for_the_masks_to_miss(form, separator):
+    rng = random.Random(0)
+    texts = []
+    for number in range(8):
+        listed = separator.join(form.format(*rng.choices(range(100, 250), k=2)) for _ in range(80))
+        texts += [f"{'(' * number}({listed})", f"{'[' * number}[{listed}]"]
+    kept = apply_recipe(texts, ["repeated_substrings", "mask_emails", "mask_ips"]).kept["text"].to_pylist()
+    masks = r"email@example\.com|192\.0\.2\.1|2001:db8::1"
+    assert len(re.findall(masks, "".join(kept))) < 8 * 120
+    assert set(re.sub(masks, "", "".join(kept))) <= set(f"()[] {separator}")
 
 
 def test_lengths_that_are_too_close_are_refused():

@@ -31,8 +31,9 @@ class RepeatedSubstrings(DedupStep):
 
     A copied passage goes as one cut. Up to about 250 bytes may remain at each of its ends, but none where
     both copies end with a page or with a line of 250 bytes or more. A cut begins and ends at a word, or at a
-    character where no word is near. One gap of white space takes the place of the cut and of the white space
-    around it. A page with no text left is dropped.
+    character where no word is near, but not within an e-mail or IP address that is shorter than half of
+    `min_repeat_bytes`. One gap of white space takes the place of the cut and of the white space around it.
+    A page with no text left is dropped.
     """
 
     always_cut_bytes: Annotated[int, Meta(ge=32, le=100_000)] = 500

@@ -9,10 +9,12 @@ import numpy as np
 from ...text.kernel import Ints
 from ...text.texts import Texts
 from ..core.keys import find_originals
+from .addresses import parts_of_address
 from .windows import Sizes, choose_windows
 
 # An end of a cut moves inwards by at most this many bytes, and a quarter of a window, to reach a word.
 _MOST_BYTES_TO_WORD = 40
+_LONGEST_ADDRESS_BYTES = 128
 # White space, and then one character of a word.
 _WORD_EDGE = re.compile(r"\s\S")
 # The passage of a duplicate that leads to no cut.
@@ -102,13 +104,38 @@ def moved_inwards(page: bytes | memoryview, passage: Span, window_bytes: int) ->
     reach = min(_MOST_BYTES_TO_WORD, window_bytes // 4)
     start = _character_bound(page, passage.start, step=1)
     end = _character_bound(page, passage.end, step=-1)
+    # Some of each window must go, so neither end may move as far as the middle of one.
+    furthest = (window_bytes - 1) // 2
 
-    # Decoding ignores the part of a character at the far end of each of these four stretches.
-    before = str(page[max(start - 4, 0) : start], "utf-8", "ignore")
-    head = str(page[start : start + reach], "utf-8", "ignore")
-    tail = str(page[end - reach : end], "utf-8", "ignore")
-    after = str(page[end : end + 4], "utf-8", "ignore")
-    return Span(start + _bytes_to_word(before[-1:], head), end - _bytes_to_word(after[:1], tail[::-1]))
+    to_first_word = _bytes_to_word(_text_before(page, start, 4)[-1:], _text_after(page, start, reach))
+    if to_first_word is not None:
+        start += to_first_word
+    elif (address := _address_around(page, start)).end - passage.start <= furthest:
+        start = address.end
+
+    to_last_word = _bytes_to_word(_text_after(page, end, 4)[:1], _text_before(page, end, reach)[::-1])
+    if to_last_word is not None:
+        end -= to_last_word
+    elif passage.end - (address := _address_around(page, end)).start <= furthest:
+        end = address.start
+    return Span(start, end)
+
+
+def _address_around(page: bytes | memoryview, at: int) -> Span:
+    """Return the address that a cut at this place would split, or else an empty span there."""
+    before = _text_before(page, at, _LONGEST_ADDRESS_BYTES)
+    after = _text_after(page, at, _LONGEST_ADDRESS_BYTES)
+    head, tail = parts_of_address(before, after)
+    return Span(at - len(head.encode()), at + len(tail.encode()))
+
+
+def _text_before(page: bytes | memoryview, at: int, most_bytes: int) -> str:
+    # Decoding ignores the part of a character at the far end.
+    return str(page[max(at - most_bytes, 0) : at], "utf-8", "ignore")
+
+
+def _text_after(page: bytes | memoryview, at: int, most_bytes: int) -> str:
+    return str(page[at : at + most_bytes], "utf-8", "ignore")
 
 
 def _character_bound(page: bytes | memoryview, at: int, step: int) -> int:
@@ -117,11 +144,11 @@ def _character_bound(page: bytes | memoryview, at: int, step: int) -> int:
     return at
 
 
-def _bytes_to_word(outside: str, inwards: str) -> int:
-    """Return how far inwards the first whole word lies, or 0 if there is none."""
+def _bytes_to_word(outside: str, inwards: str) -> int | None:
+    """Return how far inwards the first whole word lies, or None if there is none."""
     # The end of a page bounds a word as a space does.
     edge = _WORD_EDGE.search((outside or " ") + inwards)
-    return len(inwards[: edge.start()].encode()) if edge else 0
+    return len(inwards[: edge.start()].encode()) if edge else None
 
 
 def _without(page: bytes, cuts: Sequence[Span]) -> str:
