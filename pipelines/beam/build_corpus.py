@@ -49,6 +49,7 @@ class BuildCorpus(beam.PTransform):
         self.allow_damaged = allow_damaged
 
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
+        self.job.prepared.leave_files_for_workers()
         executor = Executor(self.job)
         pages, paths = elements | "TellPagesFromPaths" >> beam.Partition(_is_path, 2)
         saved = pages | "SavePages" >> SavePages(self.job)

@@ -49,7 +49,8 @@ class Job:
         if overwrite and not folder.is_local:
             raise UsageError(f"--overwrite is for local disks. Build into a new folder beside {folder}.")
         work_folder = WorkFolder(folder_at(work) if work else folder / DEFAULT_NAME, folder)
-        job = Job(folder, work_folder, prepare_recipe(recipe), overwrite, keep_work, float(keep_rejected))
+        prepared = prepare_recipe(recipe, copy_folder=work_folder.shared_files)
+        job = Job(folder, work_folder, prepared, overwrite, keep_work, float(keep_rejected))
         # This fixes the user's code as it is now, and refuses any that cannot be sent to a worker.
         _ = job.pass_digests
         if keep_work and job.must_delete_passes:

@@ -64,6 +64,11 @@ class WorkFolder:
         return self.own / "pages"
 
     @property
+    def shared_files(self) -> Folder:
+        """Holds models and other files that workers copy to their own disks."""
+        return self.own / "files"
+
+    @property
     def lies_in_output(self) -> bool:
         return lies_in(self.staging.location, self.output.location)
 

@@ -4,10 +4,11 @@ import dataclasses
 import functools
 from typing import Any
 
-from ..steps.core import Step
+from ..steps.core import Step, shared_files
 from ..steps.core.blame import blamed_on
 from ..steps.core.reading import Reading
-from ..storage import STORES, check_url, scheme_of, with_tilde
+from ..steps.core.shared_files import SharedFile
+from ..storage import STORES, Folder, check_url, scheme_of, with_tilde
 from .own_code.live_steps import live_step
 from .own_code.shipment import Shipment, pack
 from .own_modules import Module, gather_modules, install_modules
@@ -21,10 +22,17 @@ class PreparedRecipe:
     content_hashes: dict[int, dict[str, str]]
     # The source of the modules whose functions the steps name, which workers cannot be expected to have.
     modules: tuple[Module, ...]
+    files: tuple[SharedFile, ...]
 
     def install_modules(self) -> None:
-        """Let this process import the user's modules. Call it before running the steps."""
+        """Let this process import the user's modules and find the shared files. Call it before the steps."""
         install_modules(self.modules)
+        shared_files.install(self.files)
+
+    def leave_files_for_workers(self) -> None:
+        """Copy the shared files to the work folder. Call it before starting a job on other machines."""
+        for file in self.files:
+            shared_files.leave_copy(file)
 
     @functools.cached_property
     def shipment(self) -> Shipment | None:
@@ -46,7 +54,7 @@ class PreparedRecipe:
         shipped = self.shipment.code_hashes if self.shipment else ()
         others = {place: step for place, step in enumerate(self.recipe.steps) if place not in shipped}
         settings = self.recipe.replace(steps=())
-        return _unpickled, (settings, others, self.shipment, self.content_hashes, self.modules)
+        return _unpickled, (settings, others, self.shipment, self.content_hashes, self.modules, self.files)
 
     def identity_up_to(self, last_step: int) -> list[Any]:
         """Return all that shapes the pages up to this step, as values that JSON can hold."""
@@ -84,22 +92,31 @@ def _unpickled(
     shipment: Shipment | None,
     content_hashes: dict[int, dict[str, str]],
     modules: tuple[Module, ...],
+    files: tuple[SharedFile, ...],
 ) -> PreparedRecipe:
     steps = other_steps | (shipment.steps() if shipment else {})
     recipe = settings.replace(steps=tuple(steps[place] for place in sorted(steps)))
-    prepared = PreparedRecipe(recipe, content_hashes, modules)
+    prepared = PreparedRecipe(recipe, content_hashes, modules, files)
     # Every worker must name its staged work by the same digests, so none packs the steps again.
     vars(prepared)["shipment"] = shipment
     return prepared
 
 
-def prepare_recipe(recipe: Recipe) -> PreparedRecipe:
-    """Refuse a recipe that could not run. This reads the files that it names."""
+def prepare_recipe(recipe: Recipe, copy_folder: Folder | None = None) -> PreparedRecipe:
+    """Refuse a recipe that could not run. This reads the files that it names, and fetches the shared ones."""
     for step in recipe.steps:
         if step.lacks_main_setting:
             raise step.missing_main_setting()
         for location in filter(scheme_of, step.paths()):
-            check_url(location, STORES)
+            if location not in step.shared_files().values():
+                check_url(location, STORES)
+
+    locations = {name: location for step in recipe.steps for name, location in step.shared_files().items()}
+    files = {
+        name: shared_files.fetch(name, location)._replace(copy_folder=copy_folder)
+        for name, location in locations.items()
+    }
+    shared_files.install(files.values())
 
     # Fresh steps have loaded nothing, so they cannot hold an older version of a file.
     steps = [step.replace() for step in recipe.steps]
@@ -119,5 +136,6 @@ def prepare_recipe(recipe: Recipe) -> PreparedRecipe:
         gathered = gather_modules(step.user_modules(), recipe.rule_folder)
         modules |= {module.name: module for module in gathered.to_send}
         hashes = own_hashes[number] if step.is_own() else step.content_hashes()
-        content_hashes[number] = hashes | gathered.content_hashes
-    return PreparedRecipe(recipe, content_hashes, tuple(modules.values()))
+        of_shared_files = {name: files[name].on_driver.sha256 for name in step.shared_files()}
+        content_hashes[number] = hashes | of_shared_files | gathered.content_hashes
+    return PreparedRecipe(recipe, content_hashes, tuple(modules.values()), tuple(files.values()))

@@ -1,7 +1,7 @@
-"""Data sets on the Hugging Face Hub, which are only read.
+"""Data sets and models on the Hugging Face Hub, which are only read.
 
-`huggingface_hub` finds the files, their addresses and the user's token. The bytes are streamed like those
-of any file on the web, so nothing is cached on disk.
+`huggingface_hub` finds the files, their addresses and the user's token. A data set's bytes are streamed like
+those of any file on the web, so nothing of it is cached on disk.
 """
 
 import contextlib
@@ -16,6 +16,7 @@ from .folder import FileFacts, Folder
 from .locations import check_url
 
 _FORM = "hf://datasets/OWNER/NAME[@REVISION][/PATH]"
+_FORM_OF_A_FILE = "hf://OWNER/REPO[@REVISION]/FILE"
 _LOG_IN = "run `hf auth login` or set HF_TOKEN"
 _TIMEOUT_SECONDS = 60
 
@@ -36,14 +37,7 @@ class HubPath:
 
     @staticmethod
     def parse(location: str) -> HubPath:
-        if not importlib.util.find_spec("huggingface_hub"):
-            raise MissingExtraError("hf:// needs huggingface_hub. Install c4forge with its `hub` extra.")
-        from huggingface_hub import parse_hf_uri
-
-        try:
-            uri = parse_hf_uri(location)
-        except ValueError:
-            uri = None
+        uri = _parse_uri(location)
         if not uri or uri.type != "dataset":
             raise UsageError(f"{location} names no data set on the Hub. Write {_FORM}.")
         return HubPath(uri.id, uri.revision, uri.path_in_repo)
@@ -105,35 +99,72 @@ class HubPath:
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         return open_in_blocks(url, headers, f"For a gated or private data set, {_LOG_IN} on every worker.")
 
-    @contextlib.contextmanager
-    def _api(self) -> Iterator[Any]:
-        """Give the library's client, and turn each of its errors into one line."""
-        import httpx2
-        from huggingface_hub import HfApi, errors
+    def _api(self) -> contextlib.AbstractContextManager[Any]:
+        return _client("dataset", self.repository, self.revision)
 
-        api = HfApi()
-        check_url(api.endpoint, ("https", "http"))
-        name = f"The data set {self.repository}"
+
+def download_from_hub(location: str) -> str:
+    """Return the path of a file, such as a model, in the Hub's own cache. It is downloaded if need be."""
+    uri = _parse_uri(location)
+    if not uri or not uri.path_in_repo or uri.type not in ("model", "dataset"):
+        raise UsageError(f"{location} names no file on the Hub. Write {_FORM_OF_A_FILE}.")
+    from huggingface_hub import errors
+
+    with _client(uri.type, uri.id, uri.revision) as api:
         try:
-            yield api
-        except errors.GatedRepoError:
-            page = f"{api.endpoint}/datasets/{self.repository}"
-            raise UsageError(f"{name} is gated. Accept its terms at {page}, and {_LOG_IN}.") from None
-        except errors.RepositoryNotFoundError:
-            raise UsageError(f"{name} does not exist, or is private. If it is private, {_LOG_IN}.") from None
-        except errors.RevisionNotFoundError:
-            raise UsageError(f"{name} has no branch, tag or commit called {self.revision}.") from None
-        except errors.OfflineModeIsEnabled:
-            raise UsageError(f"{name} cannot be read while HF_HUB_OFFLINE is set.") from None
-        except errors.HfHubHTTPError as error:
-            status = error.response.status_code
-            if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-                problem = f"the Hub refuses access (HTTP {status}). If your token is out of date, {_LOG_IN}"
-                raise UsageError(f"{name} cannot be read: {problem}.") from None
-            raise _unanswered(name, api.endpoint, f"HTTP {status}") from None
-        except (httpx2.HTTPError, ValueError) as error:
-            # The error's own text may quote a header, and so the token.
-            raise _unanswered(name, api.endpoint, type(error).__name__) from None
+            return str(
+                api.hf_hub_download(uri.id, uri.path_in_repo, repo_type=uri.type, revision=uri.revision)
+            )
+        except errors.LocalEntryNotFoundError:
+            raise BuildError(
+                f"{location} is not in this machine's cache, and {api.endpoint} cannot be reached. "
+                "Check the network and HF_HUB_OFFLINE, or copy the file here and give its path."
+            ) from None
+        except errors.EntryNotFoundError:
+            raise UsageError(f"Cannot read {location}: there is no such file.") from None
+
+
+def _parse_uri(location: str) -> Any:
+    """Return the library's form of a location, or None if it has none."""
+    if not importlib.util.find_spec("huggingface_hub"):
+        raise MissingExtraError("hf:// needs huggingface_hub. Install c4forge with its `hub` extra.")
+    from huggingface_hub import parse_hf_uri
+
+    try:
+        return parse_hf_uri(location)
+    except ValueError:
+        return None
+
+
+@contextlib.contextmanager
+def _client(kind: str, repository: str, revision: str | None) -> Iterator[Any]:
+    """Give the library's client, and turn each of its errors into one line."""
+    import httpx2
+    from huggingface_hub import HfApi, errors
+
+    api = HfApi()
+    check_url(api.endpoint, ("https", "http"))
+    name = f"The data set {repository}" if kind == "dataset" else f"The {kind} {repository}"
+    try:
+        yield api
+    except errors.GatedRepoError:
+        page = f"{api.endpoint}/{repository}" if kind == "model" else f"{api.endpoint}/{kind}s/{repository}"
+        raise UsageError(f"{name} is gated. Accept its terms at {page}, and {_LOG_IN}.") from None
+    except errors.RepositoryNotFoundError:
+        raise UsageError(f"{name} does not exist, or is private. If it is private, {_LOG_IN}.") from None
+    except errors.RevisionNotFoundError:
+        raise UsageError(f"{name} has no branch, tag or commit called {revision}.") from None
+    except errors.OfflineModeIsEnabled:
+        raise UsageError(f"{name} cannot be read while HF_HUB_OFFLINE is set.") from None
+    except errors.HfHubHTTPError as error:
+        status = error.response.status_code
+        if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            problem = f"the Hub refuses access (HTTP {status}). If your token is out of date, {_LOG_IN}"
+            raise UsageError(f"{name} cannot be read: {problem}.") from None
+        raise _unanswered(name, api.endpoint, f"HTTP {status}") from None
+    except (httpx2.HTTPError, ValueError) as error:
+        # The error's own text may quote a header, and so the token.
+        raise _unanswered(name, api.endpoint, type(error).__name__) from None
 
 
 class HubFolder(Folder):

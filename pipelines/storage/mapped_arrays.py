@@ -14,8 +14,6 @@ import fcntl
 import mmap
 import os
 import shutil
-import stat
-import tempfile
 import time
 import zlib
 from collections.abc import Callable
@@ -28,6 +26,7 @@ from numpy.typing import NDArray
 
 from .. import package
 from ..errors import BuildError
+from .spare_folders import is_private, made_private, spare_folder
 
 # After each build, the entries that were used longest ago are deleted until the others fit these limits.
 MAX_BYTES = 8 * 2**30
@@ -79,36 +78,18 @@ def mapped_arrays(kind: str, version: object, build: Callable[[ArrayWriter], Non
         return arrays
     try:
         # Another process may have found the cache full, and trying again would only fill it once more.
-        spare = _spare_folder()
-        if spare.exists() and _is_private(spare) and (arrays := _open(spare / name)) is not None:
+        spare = spare_folder("mapped")
+        if spare.exists() and is_private(spare) and (arrays := _open(spare / name)) is not None:
             return arrays
         return _open_or_build(in_cache, name, build)
     except OSError as cache_error:
         try:
-            return _open_or_build(_made_private(_spare_folder()), name, build)
+            return _open_or_build(made_private(spare_folder("mapped")), name, build)
         except OSError as spare_error:
             raise BuildError(
                 f"Cannot write the {kind} to the cache folder ({cache_error}), or to the temporary folder "
                 f"({spare_error}). Set C4FORGE_CACHE to a folder with free space."
             ) from None
-
-
-def _spare_folder() -> Path:
-    """Return the folder that stands in for a cache which is full or read-only."""
-    return Path(tempfile.gettempdir(), f"c4forge-mapped-{os.getuid()}")
-
-
-def _is_private(folder: Path) -> bool:
-    status = folder.lstat()
-    return stat.S_ISDIR(status.st_mode) and status.st_uid == os.getuid() and not status.st_mode & 0o077
-
-
-def _made_private(folder: Path) -> Path:
-    """Make the folder. Anyone can make one under that name, and put their own arrays into it."""
-    folder.mkdir(mode=0o700, exist_ok=True)
-    if not _is_private(folder):
-        raise PermissionError(f"{folder} is not this user's alone")
-    return folder
 
 
 def _open_or_build(root: Path, name: str, build: Callable[[ArrayWriter], None]) -> Arrays:
@@ -142,7 +123,7 @@ def _open(entry: Path) -> Arrays | None:
     try:
         contents = msgspec.json.decode((entry / _CONTENTS).read_bytes(), type=dict[str, _Stored])
         for name, stored in contents.items():
-            content = _map(entry / name)
+            content = map_file(entry / name)
             if zlib.crc32(content) != stored.crc32:
                 return None
             arrays[name] = np.frombuffer(content, stored.dtype)
@@ -154,7 +135,8 @@ def _open(entry: Path) -> Arrays | None:
     return arrays
 
 
-def _map(path: Path) -> mmap.mmap | bytes:
+def map_file(path: Path) -> mmap.mmap | bytes:
+    """Map a file for reading. All the processes that do so share one copy in memory."""
     with open(path, "rb") as file:
         is_empty = not os.fstat(file.fileno()).st_size
         return b"" if is_empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ, trackfd=False)

@@ -60,7 +60,9 @@ def _locations_to_read(inputs: Inputs, recipe: Recipe) -> list[str]:
     staged = _local_lists(inputs)
     locations = [name for name in inputs.arguments if not is_crawl_id(name) and name not in staged]
     locations += [name for names in recipe.frozen_inputs.values() for name in names if not is_crawl_id(name)]
-    return locations + [path for step in recipe.steps for path in step.paths()]
+    for step in recipe.steps:
+        locations += [path for path in step.paths() if path not in step.shared_files().values()]
+    return locations
 
 
 def _local_lists(inputs: Inputs) -> list[str]:

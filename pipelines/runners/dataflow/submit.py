@@ -44,7 +44,7 @@ def submit_to_dataflow(
     keep_rejected: float = 0,
     tell: Callable[[str], None] = lambda _: None,
 ) -> DataflowJob:
-    """Submit a build and return at once. With `--dry_run=true` among the flags, it contacts nothing."""
+    """Submit a build and return at once. With `--dry_run=true`, it only reads the files of the recipe."""
     defaults = read_config(config)
     given: dict[str, Any] = {"base_url": base_url, "max_files": max_files, "sample": sample, "source": source}
     input_options = defaults.build | {name: value for name, value in given.items() if value is not None}
@@ -63,6 +63,8 @@ def submit_to_dataflow(
         # The user's own image may set the token and the endpoint.
         if not options.get_all_options()["sdk_container_image"]:
             refuse_closed_data_sets(files, is_dry_run)
+        if not is_dry_run:
+            job.prepared.leave_files_for_workers()
         return _submit(job, stage_lists(files, job, is_dry_run), options, tell)
 
 

@@ -37,6 +37,8 @@ def run_on_spark(
     tasks = plan_tasks(job, sources, min_partitions)
     layout = tasks[0].layout
     launch = leave_sources(job, sources, min_partitions)
+    if not spark.is_local:
+        job.prepared.leave_files_for_workers()
     partitions = _count_spark_partitions(spark, layout, cores)
 
     with _scratch_folder() as scratch:

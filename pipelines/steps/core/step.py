@@ -124,8 +124,16 @@ class Step(Settings):
         """Raise a `UsageError` if the step needs a field that the unified columns of the inputs lack."""
 
     def files_read(self) -> list[str]:
-        """Return the files and folders that it reads. Override this for any that are not in its settings."""
-        return self.paths()
+        """Return the files and folders that it reads in place. Override this for any not in its settings."""
+        shared = self.shared_files().values()
+        return [path for path in self.paths() if path not in shared]
+
+    def shared_files(self) -> dict[str, str]:
+        """Return the path or URL of each file that workers need on their own disk, by a name for it.
+
+        The driver fetches and hashes them before `check`. The step then finds each with `local_file(name)`.
+        """
+        return {}
 
     def content_hashes(self) -> dict[str, str]:
         """Return a hash or a version of all besides the settings that shapes the result.
