@@ -14,7 +14,7 @@ ENV MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=134217728
 ENV FLEX_TEMPLATE_PYTHON_PY_FILE=/opt/c4forge/source/dataflow_configs/launch.py
 
 COPY . /opt/c4forge/source
-RUN python -m pip install --no-cache-dir "/opt/c4forge/source[gcp,html,hub,multilingual]"
+RUN python -m pip install --no-cache-dir "/opt/c4forge/source[fineweb,gcp,html,hub,multilingual]"
 RUN python -m c4forge.pipelines.build.in_process
 
 ENTRYPOINT ["/opt/apache/beam/boot"]

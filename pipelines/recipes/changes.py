@@ -110,7 +110,7 @@ class _StepEditor:
         for name in removed:
             self._remove(name, changes[name])
         self._mend_second_check(has_removed=bool(removed))
-        return self.steps
+        return usual_order.with_late_extractor(self.steps)
 
     def _flattened(self, changes: Mapping[str, object]) -> Iterator[tuple[str, object]]:
         """TOML reads `step.setting = 1` as a table, which this turns back into a dotted key."""

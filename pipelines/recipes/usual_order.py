@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from ..steps.core import CorpusStep, Step
+from ..steps.extractor import Extractor
 from ..steps.registry import REGISTRY, Phase
 
 _LANGUAGE_CHECKS = ("english_only", "languages")
@@ -45,6 +46,14 @@ def with_step(steps: list[Step], new: Step, order: list[str]) -> list[Step]:
         return [*steps, new]
     place = max((names.index(name) + 1 for name in predecessors), default=0)
     return [*steps[:place], new, *steps[place:]]
+
+
+def with_late_extractor(steps: list[Step]) -> list[Step]:
+    """List `extractor` after a leading `url_filter`. Unlisted, it would extract the pages that this drops."""
+    names = [step.name for step in steps]
+    if names[:1] != ["url_filter"] or "extractor" in names:
+        return steps
+    return [steps[0], Extractor(), *steps[1:]]
 
 
 def needs_second_check(step: Step) -> bool:

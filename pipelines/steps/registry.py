@@ -21,6 +21,7 @@ class Phase(enum.Enum):
 # One line for each step, as module:Class. `--set NAME=true` adds a step at its place in this order.
 _STEPS = {
     Phase.READ: [
+        "url_filter:UrlFilter",
         "extractor:Extractor",
         "strip_lines:StripLines",
         "domains:BlockDomains",

@@ -59,6 +59,13 @@ class Texts(NamedTuple):
         return Texts.packed(as_array(b"".join(encoded)), offsets)
 
     @staticmethod
+    def of_lines(joined: bytes) -> Texts:
+        """Return the texts that line feeds separate, without copying them."""
+        data = as_array(joined)
+        ends = np.append(np.flatnonzero(data == LF), len(data))
+        return Texts(data, np.append(0, ends[:-1] + 1), ends)
+
+    @staticmethod
     def blank(count: int) -> Texts:
         """Return so many empty texts."""
         return Texts.packed(as_array(b""), np.zeros(count + 1, np.int64))

@@ -38,9 +38,9 @@ def extractions(monkeypatch):
     counts = Counter()
     main_text = responses.main_text
 
-    def counted(html):
+    def counted(html, *settings):
         counts[re.search("<title>(.*)</title>", html)[1]] += 1
-        return main_text(html)
+        return main_text(html, *settings)
 
     monkeypatch.setattr(responses, "main_text", counted)
     return counts

@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import IO, TYPE_CHECKING, Any, Protocol
 
 from ...errors import UsageError
 from ...storage import open_location
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 MAX_LIST_BYTES = 2**28
 # No host has a longer name, and the bound keeps the search for its parents short.
-_MAX_HOST_CHARS = 253
+MAX_HOST_CHARS = 253
 
 # A domain alone, after a wildcard, or as the address of a site.
 _ENTRY = re.compile(r"(?:https?://|\*?\.)?(?P<domain>[^\s/:,;|*\"'@#?\[\]{}\0]+?)\.?/?")
@@ -42,34 +42,40 @@ class DomainList(Protocol):
 def load_domains(listed: str | tuple[str, ...], tell: Callable[[str], None] = lambda _: None) -> DomainList:
     """Read the domains of a file, or those that a recipe lists itself."""
     if not isinstance(listed, str):
-        return _DomainsWithSubdomains(listed, "The recipe's list of domains")
-    text = _read_text(listed)
+        return DomainsWithSubdomains(listed, "The recipe's list of domains")
+    with open_location(listed) as file:
+        text = decode_list(read_list(file, listed), listed)
+    return parse_domains(text, listed, tell)
+
+
+def parse_domains(text: str, place: str, tell: Callable[[str], None] = lambda _: None) -> DomainList:
     if is_adblock_list(text):
         found = read_adblock_list(text)
         if found.left_out:
-            tell(
-                f"Rules of {listed} that are not about a whole domain, and are left out: {found.left_out:,}."
-            )
-        return _AdblockDomains(found, listed)
+            tell(f"Rules of {place} that are not about a whole domain, and are left out: {found.left_out:,}.")
+        return _AdblockDomains(found, place)
     if is_json(text):
-        value = parse_json(text, listed, "domain")
+        value = parse_json(text, place, "domain")
         if isinstance(value, dict) and any("." in key for key in value):
-            return _RealNewsDomains(value, listed)
+            return _RealNewsDomains(value, place)
     else:
         text = _without_hosts_file_syntax(text)
-    return _DomainsWithSubdomains(read_entries(text, listed, "domain"), listed)
+    return DomainsWithSubdomains(read_entries(text, place, "domain"), place)
 
 
-def _read_text(location: str) -> str:
-    with open_location(location) as file:
-        data = file.read(MAX_LIST_BYTES + 1)
+def read_list(file: IO[bytes], place: str) -> bytes:
+    data = file.read(MAX_LIST_BYTES + 1)
     if len(data) > MAX_LIST_BYTES:
-        raise UsageError(f"{location} is over the limit for a list of domains, {MAX_LIST_BYTES >> 20} MiB.")
+        raise UsageError(f"{place} is over the limit for a list, {MAX_LIST_BYTES >> 20} MiB.")
+    return data
+
+
+def decode_list(data: bytes, place: str) -> str:
     try:
         return data.decode()
     except UnicodeDecodeError as error:
         raise UsageError(
-            f"{location} is not UTF-8 text: {error}. Unpack it if it is compressed, and save it as UTF-8."
+            f"{place} is not UTF-8 text: {error}. Unpack it if it is compressed, and save it as UTF-8."
         ) from None
 
 
@@ -80,7 +86,7 @@ def _without_hosts_file_syntax(text: str) -> str:
     return _HOSTS_FILE_LINE.sub(lambda line: "\n".join(line["names"].split()), text)
 
 
-class _DomainsWithSubdomains:
+class DomainsWithSubdomains:
     """The usual kind of list, in which each domain includes all its subdomains."""
 
     def __init__(self, entries: Iterable[str], place: str) -> None:
@@ -116,9 +122,9 @@ class _AdblockDomains:
     def __init__(self, found: AdblockList, place: str) -> None:
         def domains(
             is_exception: bool, is_important: bool, more: Iterable[str] = ()
-        ) -> _DomainsWithSubdomains:
+        ) -> DomainsWithSubdomains:
             listed = found.domains(is_exception=is_exception, is_important=is_important)
-            return _DomainsWithSubdomains([*listed, *more], place)
+            return DomainsWithSubdomains([*listed, *more], place)
 
         plain = _without_hosts_file_syntax("\n".join(found.plain_lines)).split()
         self.listed = domains(is_exception=False, is_important=False, more=plain)
@@ -149,7 +155,7 @@ def host_splitter() -> tldextract.TLDExtract:
 def _host_of(url: str) -> str:
     match = _HOST.match(url)
     host = match["host"].rstrip(".") if match else ""
-    return lower(host[-_MAX_HOST_CHARS:])
+    return lower(host[-MAX_HOST_CHARS:])
 
 
 class _RealNewsDomains:

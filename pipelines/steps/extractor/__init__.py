@@ -25,6 +25,8 @@ class Extractor(PageStep):
 
     library: Literal["trafilatura"] = "trafilatura"
     """The library that finds the main text."""
+    favor_precision: bool = False
+    """Whether trafilatura leaves out more of the doubtful text, as it does for FineWeb."""
 
     main_setting = "library"
     rewrites_text = True
@@ -52,7 +54,9 @@ class Extractor(PageStep):
         codes = np.zeros(len(pages), np.int64)
         urls = pages.urls
         for row in np.flatnonzero(responses.is_response).tolist():
-            text = text_of_response(texts[row], urls[row], bool(responses.is_truncated[row]))
+            text = text_of_response(
+                texts[row], urls[row], bool(responses.is_truncated[row]), self.favor_precision
+            )
             if isinstance(text, NoText):
                 codes[row] = text
                 text = ""

@@ -27,7 +27,7 @@ _VERBATIM = re.compile(
 logging.getLogger("trafilatura").setLevel(logging.CRITICAL)
 
 
-def main_text(html: str) -> str | NoText:
+def main_text(html: str, favor_precision: bool = False) -> str | NoText:
     """Return the page's main text, which may be empty, or the reason that it cannot be extracted."""
     html = _unwrap_lines(_repaired(html))
     try:
@@ -35,7 +35,7 @@ def main_text(html: str) -> str | NoText:
         if is_too_complex(_repaired(html)):
             return NoText.HTML_TOO_COMPLEX
         # `extract` would go on to normalize Unicode, in time by the square of a run of accents.
-        document = trafilatura.bare_extraction(html, include_comments=False)
+        document = trafilatura.bare_extraction(html, include_comments=False, favor_precision=favor_precision)
     except RecursionError:
         return NoText.HTML_TOO_COMPLEX
     except etree.LxmlError:

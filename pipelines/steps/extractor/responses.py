@@ -34,10 +34,10 @@ class _Head(NamedTuple):
     size: int
 
 
-def text_of_response(response: bytes, url: str, is_truncated: bool) -> str | NoText:
+def text_of_response(response: bytes, url: str, is_truncated: bool, favor_precision: bool) -> str | NoText:
     """Return the main text of the response's page, or the reason that there is none."""
     html = _html_of(response, url, is_truncated)
-    return html if isinstance(html, NoText) else main_text(html)
+    return html if isinstance(html, NoText) else main_text(html, favor_precision)
 
 
 def _html_of(response: bytes, url: str, is_truncated: bool) -> str | NoText:

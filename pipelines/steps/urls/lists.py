@@ -46,17 +46,25 @@ def divide(source: Source) -> list[Piece]:
 
 
 def check_url_list(source: Source) -> None:
-    """Refuse a list that is empty or is a table, since it would drop every page with no sign of why."""
-    lines = next(read_urls(Piece(source, end=_CHECKED_BYTES)), [])[:CHECKED_LINES]
-    if all(map(_HEADER.fullmatch, lines)):
-        raise UsageError(f"{source.location} lists no URLs.")
+    check_first_lines(next(read_urls(Piece(source, end=_CHECKED_BYTES)), []), source.location)
+
+
+def check_first_lines(all_lines: list[str], place: str) -> None:
+    """Refuse a list that is empty or is a table, since it would match no page with no sign of why."""
+    lines = all_lines[:CHECKED_LINES]
+    if all(map(is_header, lines)):
+        raise UsageError(f"{place} lists no URLs.")
 
     wrong_lines = [line for line in lines if _NOT_A_URL.search(line)] + rows_of_a_table(lines)
     if wrong_lines:
         raise UsageError(
-            f"{source.location} must hold one URL a line and nothing else, not {wrong_lines[0]!r:.80}. "
+            f"{place} must hold one URL a line and nothing else, not {wrong_lines[0]!r:.80}. "
             "Save the URLs alone, as a text file."
         )
+
+
+def is_header(line: str) -> bool:
+    return _HEADER.fullmatch(line) is not None
 
 
 def rows_of_a_table(lines: list[str]) -> list[str]:
