@@ -12,7 +12,7 @@ from pathlib import Path
 from .. import package
 
 # The extras that steps and readers use. The others serve only the machine that submits a job, or the trainer.
-_WORKER_EXTRAS = ("fineweb", "html", "hub", "multilingual")
+_WORKER_EXTRAS = ("html", "hub", "multilingual")
 _WHEEL_FILE = "Wheel-Version: 1.0\nGenerator: c4forge\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 

@@ -1,10 +1,13 @@
 """url_filter, against a plain version of its rules and against datatrove."""
 
 import gzip
+import hashlib
 import io
 import json
+import pickle
 import random
 import re
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -14,12 +17,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from one_step import Dropped, apply_step
 
-from c4forge.pipelines import Page, apply_recipe, load_recipe
+from c4forge.pipelines import Page, load_recipe
+from c4forge.pipelines.build.in_process import trial_build
 from c4forge.pipelines.errors import UsageError
+from c4forge.pipelines.inputs.inputs import Inputs
 from c4forge.pipelines.recipes.prepared import prepare_recipe
 from c4forge.pipelines.steps.domains.lists import host_splitter
 from c4forge.pipelines.steps.url_filter import UrlFilter
-from c4forge.pipelines.steps.url_filter.files import Kind, find_lists
+from c4forge.pipelines.steps.url_filter.files import DATATROVE_LISTS, Kind, read_lists
+from c4forge.pipelines.storage import folder_at
 
 LISTS = {
     "domains": [
@@ -48,9 +54,13 @@ def write_lists(folder, lists):
     return str(folder)
 
 
+def filter_of(folder):
+    return prepare_recipe(load_recipe(url_filter=folder)).recipe.steps[0]
+
+
 @pytest.fixture(scope="module")
 def step(tmp_path_factory):
-    return UrlFilter(lists=write_lists(tmp_path_factory.mktemp("lists"), LISTS))
+    return filter_of(write_lists(tmp_path_factory.mktemp("lists"), LISTS))
 
 
 def outcomes(step, urls):
@@ -133,7 +143,7 @@ def test_each_rule_has_its_reason(step):
 
 
 def test_the_hash_in_place_of_a_url_is_not_searched(tmp_path):
-    step = UrlFilter(lists=write_lists(tmp_path, {"banned_subwords": ["abc"]}))
+    step = filter_of(write_lists(tmp_path, {"banned_subwords": ["abc"]}))
     assert reasons(step, ["sha256://00abc0", "http://abc.org"]) == [KEPT, "blacklisted_subword"]
 
 
@@ -148,7 +158,7 @@ def test_the_hash_in_place_of_a_url_is_not_searched(tmp_path):
     ],
 )
 def test_lists_as_people_save_them(tmp_path, lists):
-    step = UrlFilter(lists=write_lists(tmp_path, lists))
+    step = filter_of(write_lists(tmp_path, lists))
     urls = ["http://bad.com", "http://good.com/casino", "http://good.com/page/"]
     assert reasons(step, urls) == ["domain", "hard_blacklisted", KEPT]
 
@@ -167,9 +177,8 @@ def test_lists_as_people_save_them(tmp_path, lists):
     ],
 )
 def test_a_list_that_would_be_misread_is_refused(tmp_path, lists, message):
-    recipe = load_recipe(steps=["url_filter"], url_filter=write_lists(tmp_path, lists))
     with pytest.raises(UsageError, match=message):
-        apply_recipe([{"url": "http://good.com", "text": "A page."}], recipe)
+        outcomes(filter_of(write_lists(tmp_path, lists)), ["http://good.com"])
 
 
 def test_an_archive_and_a_file_add_up(tmp_path):
@@ -177,28 +186,24 @@ def test_an_archive_and_a_file_add_up(tmp_path):
         member = tarfile.TarInfo("domains")
         member.size = 7
         archive.addfile(member, io.BytesIO(b"bad.com"))
-    step = UrlFilter(lists=write_lists(tmp_path, {"domains.txt": "other.org"}))
+    step = filter_of(write_lists(tmp_path, {"domains.txt": "other.org"}))
     assert reasons(step, ["bad.com", "other.org", "good.com"]) == ["domain", "domain", KEPT]
 
 
-def test_a_build_reports_its_lists_and_notices_a_change(tmp_path, run, sample):
+def test_a_build_reports_its_lists_and_notices_a_change(tmp_path, sample, caplog):
     lists = {"domains": "example.com", "urls": "example.org/a", "domain.txt": "example.org"}
-    folder = write_lists(tmp_path / "lists", lists)
+    folder = write_lists(tmp_path, lists)
+    recipe = load_recipe(["url_filter"], url_filter=folder)
+    assert "leaves out domain.txt" in caplog.text
+    sources = Inputs.of(sample).find_sources()
 
-    def build():
-        options = ["--steps", "url_filter", "--set", f"url_filter={folder}", "--workers", 1, "--overwrite"]
-        status, out, err = run("build", sample, "-o", tmp_path / "out", *options)
-        assert status == 0
-        return out + err, json.loads((tmp_path / "out/manifest.json").read_bytes())
+    manifest = trial_build(sources, recipe).manifest
+    assert manifest.steps[1].dropped["domain"] == 12
+    assert "with no scheme such as https://: 1." in recipe.remarks_of_steps(manifest.steps)[0]
+    assert hashlib.sha256(b"example.com").hexdigest() in str(manifest)
 
-    printed, manifest = build()
-    assert "leaves out domain.txt" in printed
-    assert "with no scheme such as https://: 1." in printed
-    assert manifest["steps"][1]["dropped"]["domain"] == 12
-    assert f"{folder}/domains" in json.dumps(manifest)
-
-    write_lists(tmp_path / "lists", {"domains": "example.net"})
-    assert build()[1]["steps"][1]["dropped"]["domain"] != 12
+    write_lists(tmp_path, {"domains": "unknown.com"})
+    assert trial_build(sources, recipe).manifest.steps[1].dropped["domain"] == 0
 
 
 @pytest.mark.parametrize(
@@ -207,6 +212,16 @@ def test_a_build_reports_its_lists_and_notices_a_change(tmp_path, run, sample):
 )
 def test_it_comes_before_the_extractor(changes):
     assert load_recipe(**changes).step_names[1:3] == ["url_filter", "extractor"]
+
+
+def test_a_worker_needs_no_access_to_the_folder(tmp_path, monkeypatch):
+    recipe = load_recipe(url_filter=write_lists(tmp_path / "lists", LISTS))
+    prepared = prepare_recipe(recipe, copy_folder=folder_at(tmp_path / "work"))
+    prepared.leave_files_for_workers()
+    shutil.rmtree(tmp_path / "lists")
+    on_worker = pickle.loads(pickle.dumps(prepared))
+    on_worker.install_modules()
+    assert reasons(on_worker.recipe.steps[0], ["bad.com", "a.org/xxx"]) == ["domain", "hard_blacklisted"]
 
 
 def test_a_missing_extra_is_named(monkeypatch):
@@ -230,7 +245,8 @@ def test_it_agrees_with_datatrove(data, yardsticks):
     crawled = gzip.decompress((data / "pages/commoncrawl.warc.wet.gz").read_bytes())
     urls = [url.decode() for url in re.findall(rb"WARC-Target-URI: (\S+)", crawled)]
     rng = random.Random(0)
-    for content in find_lists(None).read():
+    step = filter_of(True)
+    for content in read_lists(DATATROVE_LISTS):
         lines = content.data[: 2**18].decode().splitlines()
         for entry in rng.sample(lines, min(300, len(lines))):
             if content.kind in (Kind.DOMAINS, Kind.URLS):
@@ -243,5 +259,5 @@ def test_it_agrees_with_datatrove(data, yardsticks):
     expected = json.loads(
         subprocess.check_output([python, "-c", DATATROVE], input=json.dumps(urls), text=True)
     )
-    assert reasons(UrlFilter(), urls) == expected
+    assert reasons(step, urls) == expected
     assert set(expected) == {KEPT, *(reason.name for reason in UrlFilter.reasons)}

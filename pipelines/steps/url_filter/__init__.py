@@ -1,16 +1,16 @@
 """Drops pages by FineWeb's lists of domains, URLs and words in URLs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib import metadata
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from ...inputs.records import NO_URL_SCHEME
-from ...notices import notify
-from ...storage import with_tilde
-from ..core import Batch, FilePath, PageStep, Positive, Reason, once_per_worker
+from ..core import Batch, FilePaths, PageStep, Positive, Reason, Step, once_per_worker
 from .addresses import Addresses, open_addresses
-from .files import ListFiles, find_lists
+from .files import DATATROVE_LISTS, find_datatrove_lists, lists_in
 from .words import WordLists, read_word_lists
 
 _FACTS = "lists"
@@ -28,10 +28,10 @@ class UrlFilter(PageStep):
     At the start of a recipe it comes before `extractor`, so that no dropped page is extracted.
     """
 
-    lists: FilePath | None = None
+    lists: FilePaths = ()
     """A folder with any of the files `domains`, `urls`, `banned_words`, `soft_banned_words` and
-    `banned_subwords`. By default the lists are those of the `datatrove` package, which the `fineweb` extra
-    installs."""
+    `banned_subwords`, or such files. By default the lists are those of the `datatrove` package, which the
+    `fineweb` extra installs."""
     min_soft_words: Positive = 2
     """A URL with so many different soft words is dropped."""
 
@@ -71,30 +71,46 @@ class UrlFilter(PageStep):
             left = left[~applies[left]]
         return pages
 
-    @once_per_worker
-    def _files(self) -> ListFiles:
-        return find_lists(self.lists)
+    @property
+    def _names(self) -> tuple[str, ...]:
+        return self.lists or DATATROVE_LISTS
 
     @once_per_worker
     def _addresses(self) -> Addresses:
-        return open_addresses(self._files)
+        return open_addresses(self._names)
 
     @once_per_worker
     def _words(self) -> WordLists:
-        return read_word_lists(self._files)
+        return read_word_lists(self._names)
+
+    def tidied(self, folder: Path) -> Self:
+        """Put the files in place of a folder, so that the workers know which lists there are."""
+        locations = super().tidied(folder).lists
+        return self.replace(lists=tuple(file for location in locations for file in lists_in(location)))
+
+    @property
+    def lacks_main_setting(self) -> bool:
+        return False
+
+    def shared_files(self) -> dict[str, str]:
+        return {location: location for location in self.lists} or find_datatrove_lists()
 
     def check(self) -> None:
-        read_word_lists(find_lists(self.lists, notify))
+        read_word_lists(self._names)
 
     def content_hashes(self) -> dict[str, str]:
         # tldextract ships the public suffix list, which says where a registered domain begins.
-        return self._files.content_hashes() | {"version:tldextract": metadata.version("tldextract")}
+        return {"version:tldextract": metadata.version("tldextract")}
 
     def remarks(self, facts: Mapping[str, Mapping[str, int]]) -> list[str]:
         count = facts.get(_FACTS, {}).get(_WITHOUT_SCHEME)
         if not count:
             return []
         return [
-            f"URLs in {with_tilde(self.lists or '')} with no scheme such as https://: {count:,}. url_filter "
-            "compares whole URLs, so these match no crawled page. block_urls would match them."
+            f"Listed URLs with no scheme such as https://: {count:,}. url_filter compares whole URLs, "
+            "so these match no crawled page. block_urls would match them."
         ]
+
+    def still_holds(self, later: Sequence[Step]) -> bool:
+        # Whoever verifies the corpus need not have the lists.
+        return False

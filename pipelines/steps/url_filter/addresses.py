@@ -18,9 +18,11 @@ from ...text.kernel import Mask, Words
 from ...text.list_files import lines_of
 from ...text.murmur import hash_texts
 from ...text.texts import Texts
+from ..core.file_hashes import content_hash
+from ..core.shared_files import local_file
 from ..domains.lists import MAX_HOST_CHARS, DomainsWithSubdomains, decode_list, host_splitter, parse_domains
 from ..urls.lists import check_first_lines, is_header, unquoted
-from .files import Kind, ListContent, ListFiles
+from .files import ADDRESS_KINDS, Kind, ListContent, lists_of_kinds, read_lists
 
 # On each line, the host of an ordinary URL. With a login or a dot at its end, a host is left to tldextract.
 _ORDINARY_HOST = re.compile(
@@ -71,11 +73,10 @@ class Addresses(NamedTuple):
         return may_be_listed
 
 
-def open_addresses(files: ListFiles) -> Addresses:
+def open_addresses(names: tuple[str, ...]) -> Addresses:
     """Map the hashes of the lists, and work them out first if this machine does not have them."""
-    files = files.having(Kind.DOMAINS, Kind.URLS)
-    hashes = files.content_hashes()
-    arrays = mapped_arrays("url-lists", hashes, functools.partial(_build, files, hashes))
+    versions = {name: local_file(name).sha256 for name in lists_of_kinds(names, ADDRESS_KINDS)}
+    arrays = mapped_arrays("url-lists", versions, functools.partial(_build, versions))
     return Addresses(arrays[Kind.DOMAINS], arrays[Kind.URLS], int(arrays["urls_without_scheme"][0]))
 
 
@@ -95,18 +96,19 @@ def _hashes(texts: Texts) -> Words:
 # Building the arrays
 
 
-def _build(files: ListFiles, content_hashes: dict[str, str], out: ArrayWriter) -> None:
-    hashes = {kind: [np.empty(0, np.uint64)] for kind in (Kind.DOMAINS, Kind.URLS)}
+def _build(versions: dict[str, str], out: ArrayWriter) -> None:
+    hashes = {kind: [np.empty(0, np.uint64)] for kind in ADDRESS_KINDS}
     without_scheme = 0
-    for content in files.read():
+    for content in read_lists(versions):
         if content.kind == Kind.DOMAINS:
             hashes[Kind.DOMAINS] += map(_hashes, _domains_in(content))
         else:
             urls = _urls_in(content)
             without_scheme += sum("://" not in url for url in urls)
             hashes[Kind.URLS].append(_hashes(Texts.of(urls)))
-    if files.content_hashes() != content_hashes:
-        raise UsageError(f"A list in {files.folder} changed while it was being read. Run the command again.")
+    for name, sha256 in versions.items():
+        if content_hash(local_file(name).path) != sha256:
+            raise UsageError(f"{name} changed while it was being read. Run the command again.")
     for kind, parts in hashes.items():
         out.append(kind, np.sort(np.concatenate(parts)))
     out.append("urls_without_scheme", np.array([without_scheme]))

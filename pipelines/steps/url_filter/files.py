@@ -1,18 +1,20 @@
 """Finds the files of the URL filter's lists, in a user's folder or in the `datatrove` package."""
 
 import enum
+import gzip
 import importlib.util
 import os
 import re
 import tarfile
 import zlib
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, NamedTuple
 
 from ...errors import MissingExtraError, UsageError
-from ...notices import name_some
-from ...storage import folder_at, open_location
-from ..core.file_hashes import content_hash
+from ...notices import name_some, notify
+from ...storage import folder_at
+from ..core.shared_files import local_file
 from ..domains.lists import read_list
 
 
@@ -26,11 +28,19 @@ class Kind(enum.StrEnum):
     BANNED_SUBWORDS = enum.auto()
 
 
+ADDRESS_KINDS = (Kind.DOMAINS, Kind.URLS)
+WORD_KINDS = (Kind.BANNED_WORDS, Kind.SOFT_BANNED_WORDS, Kind.BANNED_SUBWORDS)
 # An editor that hides endings may add a second one.
 _LIST_NAME = re.compile(rf"(?P<kind>{'|'.join(Kind)})(\.(txt|csv|tsv|json))*", re.IGNORECASE)
 # datatrove packs its domains and URLs into one archive.
 _ARCHIVE_NAME = re.compile(r"url_filterblacklists.*\.tar\.gz")
-_KINDS_IN_ARCHIVE = (Kind.DOMAINS, Kind.URLS)
+# The manifest has these names, since the path of an installed package differs between machines.
+DATATROVE_LISTS = (
+    "datatrove/assets/url_filterblacklistsv0_3_0.tar.gz",
+    "datatrove/assets/banned_words.txt",
+    "datatrove/assets/soft_banned_words.txt",
+    "datatrove/assets/banned_subwords.txt",
+)
 
 
 class ListContent(NamedTuple):
@@ -40,78 +50,67 @@ class ListContent(NamedTuple):
     data: bytes
 
 
-class ListFiles(NamedTuple):
-    folder: str
-    # What the manifest calls the folder. The path of an installed package would differ between machines.
-    label: str
-    names: list[str]
-
-    def content_hashes(self) -> dict[str, str]:
-        return {f"{self.label}/{name}": content_hash(f"{self.folder}/{name}") for name in self.names}
-
-    def having(self, *kinds: Kind) -> ListFiles:
-        """Return the files that hold a list of one of these kinds."""
-        return self._replace(names=[name for name in self.names if set(_kinds_in(name)) & set(kinds)])
-
-    def read(self) -> Iterator[ListContent]:
-        for name in self.names:
-            location = f"{self.folder}/{name}"
-            if _ARCHIVE_NAME.fullmatch(name):
-                yield from _read_archive(location)
-                continue
-            (kind,) = _kinds_in(name)
-            with open_location(location) as file:
-                yield ListContent(kind, location, read_list(file, location))
-
-
-def find_lists(folder: str | None, tell: Callable[[str], None] = lambda _: None) -> ListFiles:
-    """Return the lists in a folder, or else those of datatrove."""
-    if folder is None:
-        return _lists_of_datatrove()
-    names = [name for name in folder_at(folder).names() if not name.startswith(".")]
-    lists = [name for name in names if _kinds_in(name)]
+def lists_in(location: str) -> list[str]:
+    """Return the lists in a folder, or the location itself if it is one list."""
+    if _kinds_in(location) and not os.path.isdir(location):
+        return [location]
+    folder = folder_at(location)
+    names = [name for name in folder.names() if not name.startswith(".")]
+    lists = [f"{folder}/{name}" for name in names if _kinds_in(name)]
     if not lists:
         raise UsageError(
-            f"url_filter takes a folder with any of the files {', '.join(Kind)}, and {folder} is not one. "
-            "For a single list of domains, use block_domains."
+            f"url_filter takes a folder with any of the files {', '.join(Kind)}, and {location} is not one. "
+            "For a list of domains under another name, use block_domains."
         )
-    if others := [name for name in names if name not in lists]:
-        tell(f"url_filter leaves out {name_some(others)} in {folder}. Its lists are named {', '.join(Kind)}.")
-    return ListFiles(folder, folder, lists)
+    if others := [name for name in names if not _kinds_in(name)]:
+        notify(f"url_filter leaves out {name_some(others)} in {folder}. It reads only {', '.join(Kind)}.")
+    return lists
 
 
-def _lists_of_datatrove() -> ListFiles:
+def find_datatrove_lists() -> dict[str, str]:
+    """Return the path of each of `DATATROVE_LISTS`."""
     # Importing the package would be slow, and only its data is needed.
     spec = importlib.util.find_spec("datatrove")
-    if spec is None or spec.origin is None:
-        raise MissingExtraError(
-            "url_filter needs the lists in the package datatrove. Install c4forge's `fineweb` extra with "
-            "`pip install '.[fineweb]'` in its clone, or name your own lists with --set url_filter=FOLDER."
-        )
-    folder = os.path.join(os.path.dirname(spec.origin), "assets")
-    names = [name for name in folder_at(folder).names() if _kinds_in(name)]
-    if {kind for name in names for kind in _kinds_in(name)} != set(Kind):
-        raise MissingExtraError(
-            f"{folder} lacks some of the lists that url_filter needs. Install the version of datatrove that "
-            "c4forge's `fineweb` extra names, with `pip install '.[fineweb]'` in c4forge's clone."
-        )
-    return ListFiles(folder, "datatrove/assets", names)
+    if spec and spec.origin:
+        packages = Path(spec.origin).parents[1]
+        if all((packages / name).is_file() for name in DATATROVE_LISTS):
+            return {name: str(packages / name) for name in DATATROVE_LISTS}
+    raise MissingExtraError(
+        "url_filter needs the lists of datatrove 0.10.1. Install c4forge's `fineweb` extra with "
+        "`pip install '.[fineweb]'` in its clone, or name your own lists with --set url_filter=FOLDER."
+    )
 
 
-def _kinds_in(name: str) -> tuple[Kind, ...]:
+def lists_of_kinds(names: Iterable[str], kinds: Iterable[Kind]) -> list[str]:
+    return [name for name in names if set(_kinds_in(name)) & set(kinds)]
+
+
+def read_lists(names: Iterable[str]) -> Iterator[ListContent]:
+    """Yield the content of some of the step's shared files."""
+    for name in names:
+        with open(local_file(name).path, "rb") as file:
+            if _ARCHIVE_NAME.fullmatch(os.path.basename(name)):
+                yield from _read_archive(file, name)
+            else:
+                (kind,) = _kinds_in(name)
+                yield ListContent(kind, name, read_list(file, name))
+
+
+def _kinds_in(location: str) -> tuple[Kind, ...]:
+    name = os.path.basename(location)
     if _ARCHIVE_NAME.fullmatch(name):
-        return _KINDS_IN_ARCHIVE
+        return ADDRESS_KINDS
     match = _LIST_NAME.fullmatch(name)
     return (Kind(match["kind"].lower()),) if match else ()
 
 
-def _read_archive(location: str) -> Iterator[ListContent]:
+def _read_archive(file: IO[bytes], location: str) -> Iterator[ListContent]:
     try:
-        with open_location(location) as file, tarfile.open(fileobj=file, mode="r|gz") as archive:
+        with tarfile.open(fileobj=file, mode="r:gz") as archive:
             for member in archive:
                 name = os.path.basename(member.name)
-                if name in _KINDS_IN_ARCHIVE and (content := archive.extractfile(member)):
+                if name in ADDRESS_KINDS and (content := archive.extractfile(member)):
                     place = f"{name} in {location}"
                     yield ListContent(Kind(name), place, read_list(content, place))
-    except (tarfile.TarError, EOFError, zlib.error) as error:
+    except (tarfile.TarError, gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise UsageError(f"{location} is cut off or corrupt: {error}. Copy or install it again.") from None

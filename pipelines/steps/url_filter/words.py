@@ -17,9 +17,8 @@ from ...text.phrases import find_phrases
 from ...text.texts import Texts
 from ..core.batch import Strings
 from ..domains.lists import decode_list
-from .files import Kind, ListContent, ListFiles
+from .files import WORD_KINDS, Kind, ListContent, lists_of_kinds, read_lists
 
-_KINDS = (Kind.BANNED_WORDS, Kind.SOFT_BANNED_WORDS, Kind.BANNED_SUBWORDS)
 _KEPT_BYTES = f"{string.ascii_letters}{string.digits}\n".encode()
 _PUNCTUATION = bytes(byte for byte in range(256) if byte not in _KEPT_BYTES)
 _PUNCTUATION_TO_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
@@ -66,9 +65,9 @@ def _first_entries(urls: Texts, entries: tuple[str, ...], count: int) -> Strings
     return found
 
 
-def read_word_lists(files: ListFiles) -> WordLists:
-    words: dict[Kind, set[str]] = {kind: set() for kind in _KINDS}
-    for content in files.having(*_KINDS).read():
+def read_word_lists(names: tuple[str, ...]) -> WordLists:
+    words: dict[Kind, set[str]] = {kind: set() for kind in WORD_KINDS}
+    for content in read_lists(lists_of_kinds(names, WORD_KINDS)):
         words[content.kind].update(_words_in(content))
     return WordLists(
         words=tuple(f" {word} " for word in sorted(words[Kind.BANNED_WORDS])),
