@@ -1,41 +1,60 @@
 """Folds the case and the spacing of texts, so that those which differ only in these compare as equal."""
 
+from typing import NamedTuple
+
 from .kernel import Bytes, Ints, helper, kernel
 from .simd import BLOCK, append, between, equal, first
-from .texts import BLANK, Texts, ints
+from .texts import BLANK, LF, Texts, ints
 from .unicode import SPACE, append_lower, char_at, room_for_lower_case, skip, strip
+
+
+class Folding(NamedTuple):
+    lowers: bool
+    strips: bool
+    # Whether each run of white space becomes one space.
+    collapses: bool
+    # Whether each text gets a line feed, so that neighbours in the buffer stay apart.
+    ends_lines: bool
 
 
 def fold(texts: Texts, case: bool, spacing: bool) -> Texts:
     """Return the texts in lower case, or stripped and with one space for each run of white space, or both."""
     if not (case or spacing):
         return texts
-    out = room_for_lower_case(texts.bytes)
+    return folded(texts, Folding(lowers=case, strips=spacing, collapses=spacing, ends_lines=False))
+
+
+def folded(texts: Texts, folding: Folding) -> Texts:
+    """Return the folded texts, which follow one another in one buffer."""
+    out = room_for_lower_case(texts.bytes + texts.size)
     offsets = ints(texts.size + 1)
-    _fold(texts, case, spacing, out, offsets)
+    _fold(texts, folding, out, offsets)
     return Texts.packed(out, offsets)
 
 
 @kernel
-def _fold(texts: Texts, case: bool, spacing: bool, out: Bytes, offsets: Ints) -> None:
+def _fold(texts: Texts, folding: Folding, out: Bytes, offsets: Ints) -> None:
     size = 0
     offsets[0] = 0
     for text in range(len(texts.starts)):
         start = texts.starts[text]
         end = texts.ends[text]
-        if spacing:
+        if folding.strips:
             start, end = strip(texts.data, start, end)
-        if case:
+        if folding.lowers:
             size = append_lower(out, size, texts.data, start, end)
         else:
             size = append(out, size, texts.data, start, end)
-        if spacing:
-            size = collapse_spaces(out, offsets[text], size)
+        if folding.collapses:
+            size = _collapse_spaces(out, offsets[text], size)
+        if folding.ends_lines:
+            out[size] = LF
+            size += 1
         offsets[text + 1] = size
 
 
 @helper
-def collapse_spaces(data: Bytes, start: int, end: int) -> int:
+def _collapse_spaces(data: Bytes, start: int, end: int) -> int:
     """Turn each run of white space into one space, in place, and return the new end."""
     size = start
     at = start

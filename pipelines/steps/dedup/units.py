@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...text.folding import collapse_spaces
+from ...text.folding import Folding, folded
 from ...text.kernel import Bytes, Ints, Mask, helper, inlined, kernel
 from ...text.murmur import hash_texts
 from ...text.sentences import split_sentences
 from ...text.simd import append, find
 from ...text.texts import BLANK, CR, LF, Texts, frozen, ints
-from ...text.unicode import SPACE, append_lower, room_for_lower_case, skip, strip
+from ...text.unicode import SPACE, skip, strip
 from ..core import Keys
 
 
@@ -69,15 +69,13 @@ def split_units(texts: Texts, into_sentences: bool) -> Units:
 
 def hash_spans(units: Texts, bounds: Ints, span_units: int, collapses: bool) -> Keys:
     """Return a key for each span. Its position is the number of its first unit in the page."""
-    forms = room_for_lower_case(units.bytes + units.size)
-    offsets = ints(units.size + 1)
-    _write_forms(units, collapses, forms, offsets)
+    forms = folded(units, Folding(lowers=True, strips=True, collapses=collapses, ends_lines=True))
 
     spans_in_page = np.maximum(np.diff(bounds) - span_units + 1, 0)
     rows = np.repeat(np.arange(len(spans_in_page)), spans_in_page)
     positions = np.arange(len(rows)) - running_total(spans_in_page)[rows]
     first_units = bounds[rows] + positions
-    spans = Texts(frozen(forms), offsets[first_units], offsets[first_units + span_units])
+    spans = Texts(forms.data, forms.starts[first_units], forms.ends[first_units + span_units - 1])
     return Keys(hash_texts(spans), rows, positions)
 
 
@@ -113,21 +111,6 @@ def _split_lines(texts: Texts, starts: Ints, ends: Ints, has_text: Mask, first_l
             count += 1
             start = end + 1
         first_lines[page + 1] = count
-
-
-@kernel
-def _write_forms(units: Texts, collapses: bool, out: Bytes, offsets: Ints) -> None:
-    """Write each unit as it is compared and a line feed, and note where it ends in `out`."""
-    size = 0
-    offsets[0] = 0
-    for unit in range(len(units.starts)):
-        start, end = strip(units.data, units.starts[unit], units.ends[unit])
-        size = append_lower(out, size, units.data, start, end)
-        if collapses:
-            size = collapse_spaces(out, offsets[unit], size)
-        out[size] = LF
-        size += 1
-        offsets[unit + 1] = size
 
 
 @kernel
