@@ -4,6 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Iterable
 
+from ..corpus.layout import MANIFEST_FILE
 from ..corpus.manifest import Manifest
 from ..corpus.opening import open_index
 from ..corpus.url_index import Place
@@ -14,7 +15,7 @@ from ..recipes.recipe import Recipe
 from ..storage import PathLike, absolute, folder_at
 from ..text.urls import normalize_urls, without_login
 from .clusters import Chains
-from .files import PageFile, size_of
+from .files import PageFile, modified_at, size_of
 from .frozen import FrozenPages
 
 # The inflated bytes that may be searched for frozen pages, unless a command says otherwise.
@@ -93,7 +94,10 @@ class OpenCorpus:
         if number < len(inputs):
             return PageFile(inputs[number], self.recipe.options)
         frozen = self.manifest.frozen_inputs[number - len(inputs)]
-        return PageFile(frozen, self.recipe.frozen_options(frozen.step, frozen.is_shard))
+        options = self.recipe.frozen_options(frozen.step, frozen.is_shard)
+        # The index has no URLs by which to know frozen pages. A shard that is built again has the same bytes.
+        built_at = None if frozen.is_shard else modified_at(f"{self.folder}/{MANIFEST_FILE}")
+        return PageFile(frozen, options, built_at)
 
     def _read_record(self, place: Place) -> Records | None:
         """Return None if the input is gone, has another size, or no longer has this page in this place."""

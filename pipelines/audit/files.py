@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import os
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -16,7 +17,7 @@ from ..inputs.reader import read_records, reread_record
 from ..inputs.records import ReadLog, ReadOptions, Records
 from ..inputs.source import Source, open_pages
 from ..inputs.summary import Input, location_of_text_file
-from ..storage import absolute
+from ..storage import absolute, scheme_of
 from ..text.kernel import Ints
 from ..text.texts import Texts
 
@@ -39,12 +40,19 @@ def size_of(location: str) -> int | None:
     return look_up(Inputs.of(location).list_files())[0].size
 
 
+def modified_at(location: str) -> float | None:
+    """Return when a local file was last written, or None if the file is not local."""
+    return None if scheme_of(location) else os.path.getmtime(location)
+
+
 @dataclasses.dataclass(frozen=True)
 class PageFile:
     """A file of the manifest, and the options with which the build read it."""
 
     summary: Input
     options: ReadOptions
+    # If it is local and was modified after this time, its pages may have other numbers by now.
+    built_at: float | None = None
 
     def text_file_of(self, page: int) -> str | None:
         """Return the location of a page that is a .txt file of its own, if the manifest tells which it is."""
@@ -70,7 +78,7 @@ class PageFile:
         log = ReadLog()
         first_page = 0
         with _as_unreadable():
-            self._check_size()
+            self._check_unchanged()
             source = Source(absolute(file.path), file.name, text_files=file.text_files)
             for records in read_records(source, self._lean_options, log):
                 start, end = np.searchsorted(pages, [first_page, first_page + records.size])
@@ -100,8 +108,13 @@ class PageFile:
     def _lean_options(self) -> ReadOptions:
         return dataclasses.replace(self.options, columns=())
 
-    def _check_size(self) -> None:
-        if not self.summary.text_files and size_of(self.summary.path) not in (None, self.summary.bytes):
+    def _check_unchanged(self) -> None:
+        file = self.summary
+        if file.text_files:
+            return
+        if size_of(file.path) not in (None, file.bytes):
+            raise UnreadableFileError
+        if self.built_at and (modified_at(absolute(file.path)) or 0) > self.built_at:
             raise UnreadableFileError
 
     @functools.cached_property
@@ -112,7 +125,7 @@ class PageFile:
             return None
         location = absolute(file.path)
         with _as_unreadable():
-            self._check_size()
+            self._check_unchanged()
             with open_pages(location) as content:
                 if format_of(content, location) != Format.PARQUET:
                     return None

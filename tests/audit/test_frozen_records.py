@@ -1,6 +1,7 @@
 """How `explain`, `report`, `export` and the card name the pages of a frozen corpus."""
 
 import json
+import os
 
 import pyarrow.parquet as pq
 import pytest
@@ -98,6 +99,17 @@ def test_a_frozen_file_that_is_not_as_it_was_is_still_named(tmp_path, run, form,
     assert f"It was replaced by {path}, record {number} (in the frozen corpus)." in explained
     assert (row["original_input"], row["original_record"], row["original_url"]) == (str(path), number, None)
     assert [pair["original"]["passages"] for pair in step["duplicates"]["pairs"]] == [None, None]
+
+
+def test_a_frozen_file_whose_rows_were_reordered_gives_no_wrong_original(tmp_path, run):
+    path, number = write_frozen(tmp_path / "old", "jsonl")
+    corpus = build_against(tmp_path, "exact_duplicates")
+    write_rows(path, OLD_ROWS[::-1])
+    later = (corpus / "manifest.json").stat().st_mtime + 5
+    os.utime(path, (later, later))
+    _, row, explained = audit(run, corpus)
+    assert f"It was replaced by {path}, record {number} (in the frozen corpus)." in explained
+    assert row["original_url"] is None
 
 
 @pytest.mark.parametrize(("form", "url"), [("jsonl", None), ("parquet", "https://old.example/5")])
