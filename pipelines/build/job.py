@@ -13,9 +13,10 @@ from ..corpus.publish import pending_root, refuse_replacing_inputs
 from ..errors import UsageError
 from ..inputs.inputs import Inputs
 from ..inputs.source import Source
+from ..notices import name_some, notify
 from ..recipes.prepared import PreparedRecipe, prepare_recipe
 from ..recipes.recipe import Recipe
-from ..storage import Folder, PathLike, folder_at
+from ..storage import Folder, PathLike, folder_at, resolved
 from ..storage.locks import lock
 from .frozen import FrozenFile, find_frozen_files
 from .hub_commits import at_commits, find_commits, remember_commits
@@ -107,10 +108,26 @@ class Job:
         sieve = functools.partial(without_stray_corpora, output=self.output)
         sources = at_commits(inputs, commits).find_sources(sieve)
         refuse_replacing_inputs(self.output, (source.location for source in sources))
+        self._check_against_itself(sources)
         # A build that is about to be refused must leave a finished corpus as it is.
         if commits and (self.overwrite or self.output.size(MANIFEST_FILE) is None):
             remember_commits(commits, self.output)
         return sources
+
+    def _check_against_itself(self, sources: list[Source]) -> None:
+        """Point out inputs that are frozen too, since each of their pages loses against itself."""
+        step_of_frozen = {resolved(file.source.location): file.step for file in self.frozen_files}
+        if not step_of_frozen:
+            return
+        both = [source.location for source in sources if resolved(source.location) in step_of_frozen]
+        if not both:
+            return
+        name = self.recipe.step_names[step_of_frozen[resolved(both[0])]]
+        problem = f"{name}.against includes inputs, whose pages then match themselves: {name_some(both)}."
+        if len(both) == len(sources):
+            raise UsageError(f"{problem} Nothing would be new. Name only the older files in against.")
+        # Some may be meant to go, such as a test set that lies among the inputs.
+        notify(problem)
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:

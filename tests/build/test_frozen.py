@@ -108,6 +108,14 @@ def test_a_missing_corpus_and_the_output_itself_are_refused(tmp_path):
     assert read_split("out") == read_split("before")
 
 
+def test_inputs_that_are_frozen_too_are_pointed_out(tmp_path, caplog):
+    with pytest.raises(UsageError, match=r"match themselves: .*0\.parquet\. Nothing would be new"):
+        kept("in")
+    write_lines(tmp_path / "in/held-out.jsonl", {"text": OLD})
+    assert kept("in/held-out.jsonl") == [NEW]
+    assert "held-out.jsonl" in caplog.text
+
+
 def test_damage_in_a_frozen_file_is_reported(tmp_path, run):
     whole = gzip.compress(f"{json.dumps({'text': OLD})}\n".encode())
     (tmp_path / "old.jsonl.gz").write_bytes(whole + whole[:40])
