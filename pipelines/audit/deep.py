@@ -8,7 +8,7 @@ import numpy as np
 from ..corpus.manifest import Manifest, Shard
 from ..corpus.shards import read_shard
 from ..recipes.recipe import Recipe
-from ..steps.core import Batch, CorpusStep, PageStep
+from ..steps.core import Batch, CorpusStep, Keys, PageStep
 from ..steps.core.arrow import from_documents
 from ..steps.core.page_log import PageLog
 from ..steps.core.run import PlacedStep, run_steps
@@ -22,14 +22,14 @@ _WRONG_SHARD = {"split": "in the wrong split", "language": "in the shard of anot
 
 
 def check_documents(folder: Folder, manifest: Manifest, shards: list[Shard]) -> list[Problem]:
-    """Return what is wrong. Memory peaks at 32 bytes a document, for the keys that must not repeat."""
+    """Return what is wrong. Memory peaks at 32 bytes a document, for each step with unique keys."""
     checker = _Checker(folder, Recipe.from_dict(manifest.recipe))
     problems = [Problem(shard.path, found) for shard in shards for found in checker.check_shard(shard)]
-    for step in checker.unique_hashes:
-        repeated = checker.repeated_hashes(step)
+    for number, step in checker.corpus_steps.items():
+        repeated = checker.repeated_hashes(number)
         for shard in shards if repeated else []:
-            urls = checker.urls_with_hashes(shard, step, repeated)[:MAX_NAMED]
-            problems += [Problem(shard.path, f"{url} occurs more than once") for url in urls]
+            urls = checker.urls_with_hashes(shard, number, repeated)[:MAX_NAMED]
+            problems += [Problem(shard.path, f"{url} {step.repeat_problem}") for url in urls]
     return problems
 
 
@@ -37,9 +37,11 @@ class _Checker:
     def __init__(self, folder: Folder, recipe: Recipe) -> None:
         self.folder = folder
         self.recipe = recipe
-        self.unique_hashes: dict[CorpusStep, bytearray] = {
-            step: bytearray() for step in recipe.steps if isinstance(step, CorpusStep)
+        # Both are by the step's number.
+        self.corpus_steps = {
+            number: step for number, step, _ in recipe.placed_steps if isinstance(step, CorpusStep)
         }
+        self.unique_hashes = {number: bytearray() for number in self.corpus_steps}
 
     def check_shard(self, shard: Shard) -> list[str]:
         problems: list[str] = []
@@ -47,24 +49,28 @@ class _Checker:
         for documents in self._read(shard):
             rows += len(documents)
             problems = [*problems, *self._check_batch(documents)][:MAX_NAMED]
-            for step, hashes in self.unique_hashes.items():
-                if keys := step.unique_keys(documents):
+            for number, hashes in self.unique_hashes.items():
+                if keys := self._unique_keys(number, documents):
                     hashes += keys.hashes.tobytes()
         if rows != shard.rows:
             problems.append(f"{rows:,} rows where the manifest says {shard.rows:,}")
         return problems
 
-    def repeated_hashes(self, step: CorpusStep) -> set[bytes]:
-        hashes = np.sort(np.frombuffer(self.unique_hashes[step], "S16"))
+    def repeated_hashes(self, number: int) -> set[bytes]:
+        hashes = np.sort(np.frombuffer(self.unique_hashes[number], "S16"))
         return set(hashes[1:][hashes[1:] == hashes[:-1]][:MAX_NAMED].tolist())
 
-    def urls_with_hashes(self, shard: Shard, step: CorpusStep, wanted: set[bytes]) -> list[str]:
+    def urls_with_hashes(self, shard: Shard, number: int, wanted: set[bytes]) -> list[str]:
         urls = []
         for documents in self._read(shard):
-            if keys := step.unique_keys(documents):
+            if keys := self._unique_keys(number, documents):
                 hashes = np.frombuffer(keys.hashes.tobytes(), "S16").tolist()
                 urls += documents.subset(keys.rows[[one in wanted for one in hashes]]).urls
         return urls
+
+    def _unique_keys(self, number: int, documents: Batch) -> Keys | None:
+        later = [placed.step for placed in self.recipe.placed_steps[number:]]
+        return self.corpus_steps[number].unique_keys(documents, later)
 
     def _read(self, shard: Shard) -> Iterator[Batch]:
         keys = {"split": shard.split} | ({"language": shard.language} if shard.language else {})

@@ -39,7 +39,7 @@ SCHEMA = pa.schema(
         ("step", pa.string()),
         ("step_number", pa.int64()),
         ("reason", pa.string()),
-        # "dropped" for a whole page, or "cut" for text within it, with the number of cuts.
+        # "dropped" for a whole page, or "cut" for text within it, with the number of keys that matched.
         ("action", pa.string()),
         ("cuts", pa.int64()),
         *_page_fields(""),

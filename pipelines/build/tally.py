@@ -107,6 +107,8 @@ def step_records(recipe: Recipe, tally: Tally, pages_in: int) -> list[StepRecord
         is_idle = number == recipe.extraction_step and not recipe.lists_extractor and not counted.dropped
         listed = [] if is_idle else list(reasons)
         pages_out = pages_in - sum(counted.dropped.values())
+        was_never_applied = number > 0 and not pages_in
+        facts = recipe.placed_steps[number - 1].step.fixed_facts() if was_never_applied else counted.facts
         record = StepRecord(
             name=names[number],
             pages_in=pages_in,
@@ -115,7 +117,7 @@ def step_records(recipe: Recipe, tally: Tally, pages_in: int) -> list[StepRecord
             dropped_bytes={reason: counted.dropped_bytes.get(reason, 0) for reason in listed},
             labels={reason: reasons[reason].label for reason in listed},
             counts=sorted_counts(counted.counts),
-            facts=sorted_counts(counted.facts),
+            facts=sorted_counts(facts),
         )
         records.append(record)
         pages_in = pages_out

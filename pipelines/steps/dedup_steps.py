@@ -1,6 +1,6 @@
 """What the steps that deduplicate have in common."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from ..errors import UsageError
 from ..inputs.lists import is_crawl_id
 from ..text.kernel import Words
 from ..text.texts import arrow_numbers
-from .core import Batch, CorpusStep, Duplicates, Phrase
+from .core import Batch, CorpusStep, Duplicates, Phrase, Step
 from .core.column_paths import ColumnPath, check_path, path_of
 from .core.step import FrozenPages
 
@@ -55,7 +55,7 @@ class PageDedupStep(DedupStep, kw_only=True):
     """Whether the copy with the lowest value stays instead, such as the oldest."""
     count_column: Phrase | None = None
     """The name of a column to add. It holds the number of pages that each kept page stands for, itself
-    included, so it is 1 for a page with no copy."""
+    included, so it is 1 for a page with no copy. Pages that earlier steps dropped do not count."""
 
     drop_reason: ClassVar[str]
 
@@ -90,6 +90,20 @@ class PageDedupStep(DedupStep, kw_only=True):
     def check_column_types(self, types: Mapping[str, pa.DataType]) -> None:
         for path in self.column_paths():
             check_path(path, types, self.name)
+
+    def in_context(self, earlier: Sequence[Step], later: Sequence[Step]) -> Self:
+        for step in earlier:
+            if (
+                self.count_column
+                and isinstance(step, PageDedupStep)
+                and step.count_column == self.count_column
+            ):
+                raise UsageError(
+                    f"{step.name} and {self.name} both have the count_column {self.count_column!r}, so the "
+                    "second count would replace the first. Give each step its own, as in "
+                    f"--set {step.name}.count_column=copies --set {self.name}.count_column=similar."
+                )
+        return self
 
     def check(self) -> None:
         if self.keep_lowest and not self.keep:

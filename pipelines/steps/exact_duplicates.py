@@ -1,5 +1,8 @@
 """Keeps one of each set of pages with equal text."""
 
+import dataclasses
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
@@ -9,7 +12,7 @@ from ..inputs.fields import lines_of, python_values
 from ..text.folding import fold
 from ..text.murmur import hash_texts
 from ..text.texts import Texts
-from .core import Batch, Keys, Phrase, Reason
+from .core import Batch, Keys, Phrase, Reason, Step
 from .core.column_paths import ColumnPath, path_of, values_at
 from .dedup_steps import PageDedupStep
 
@@ -31,8 +34,22 @@ class ExactDuplicates(PageDedupStep):
     main_setting = "column"
     drop_reason = "exact_duplicate"
     reasons = (Reason(drop_reason, "copy of another page"),)
+    repeat_problem = "is a copy of another document"
 
     def keys(self, pages: Batch) -> Keys:
+        keys = self._unranked_keys(pages)
+        return dataclasses.replace(keys, ranks=self.ranks(pages)[keys.rows])
+
+    def unique_keys(self, documents: Batch, later: Sequence[Step]) -> Keys | None:
+        # A later step may make two values equal, as a mask does for two addresses.
+        if self.column == "text":
+            may_change = any(step.rewrites_text for step in later)
+        else:
+            name = path_of(self.column)[0]
+            may_change = any(step.masks or name in step.all_added_columns() for step in (self, *later))
+        return None if may_change else self._unranked_keys(documents)
+
+    def _unranked_keys(self, pages: Batch) -> Keys:
         if self.column == "text":
             texts = pages.text
             rows = np.arange(len(pages))
@@ -41,7 +58,7 @@ class ExactDuplicates(PageDedupStep):
             rows = np.flatnonzero(values.lengths)
             texts = values.take(rows)
         hashes = hash_texts(fold(texts, self.ignore_case, self.ignore_spacing))
-        return Keys(hashes, rows, ranks=self.ranks(pages)[rows])
+        return Keys(hashes, rows)
 
     def _values_as_text(self, pages: Batch) -> Texts:
         """Spell each value, so that 7 in one file equals "7" in another. A missing one is empty."""

@@ -1,5 +1,7 @@
 """Keeps one capture of each URL."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..inputs.dates import UNDATED
@@ -7,7 +9,7 @@ from ..text.kernel import Mask
 from ..text.murmur import hash_texts
 from ..text.texts import Texts
 from ..text.urls import is_address
-from .core import Batch, CorpusStep, Duplicates, Keys, Reason
+from .core import Batch, CorpusStep, Duplicates, Keys, Reason, Step
 
 
 class NewestCapture(CorpusStep):
@@ -40,7 +42,7 @@ class NewestCapture(CorpusStep):
     def apply(self, pages: Batch, duplicates: Duplicates) -> Batch:
         return pages.drop_duplicates(duplicates, "older_capture")
 
-    def unique_keys(self, documents: Batch) -> Keys:
+    def unique_keys(self, documents: Batch, later: Sequence[Step]) -> Keys:
         captures = np.flatnonzero(_are_captures(documents))
         return Keys(documents.url_hashes[captures], captures)
 

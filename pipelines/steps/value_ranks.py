@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from ..errors import UsageError
 from ..inputs.columns import is_string
-from ..inputs.dates import UNDATED, read_dates
+from ..inputs.dates import UNDATED, Dates, read_dates
 from ..text.kernel import Floats, Words
 from .core import Batch
 from .core.column_paths import ColumnPath, values_at
@@ -34,7 +34,7 @@ def ranks_by_value(pages: Batch, path: ColumnPath, lowest_first: bool, setting: 
 
 
 class _UnorderedError(Exception):
-    """Names a value or a type that is neither a number nor a date."""
+    """Names the values, or the type, that cannot be put in order."""
 
 
 def _numbers_of(values: pa.Array) -> Floats:
@@ -43,7 +43,7 @@ def _numbers_of(values: pa.Array) -> Floats:
     if is_string(kind):
         return _numbers_of_strings(values)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return _times_of(values)
+        return _times_of(read_dates(values))
     try:
         return _floats_of(values)
     except pa.ArrowException:
@@ -56,7 +56,14 @@ def _numbers_of_strings(strings: pa.Array) -> Floats:
     others = np.flatnonzero(np.isnan(numbers))
     rest = pc.take(strings, others)
     dates = read_dates(rest)
-    numbers[others] = np.where(dates.times == UNDATED, np.nan, dates.times)
+    date_rows = others[dates.times != UNDATED]
+    number_rows = np.flatnonzero(~np.isnan(numbers))
+    if len(date_rows) and len(number_rows):
+        # The year 2024 would lose against any date, since dates count microseconds.
+        number = strings[number_rows[0]].as_py()
+        date = strings[date_rows[0]].as_py()
+        raise _UnorderedError(f"both: {number!r:.80} and {date!r:.80}")
+    numbers[others] = _times_of(dates)
     for row in np.flatnonzero(dates.is_unreadable).tolist():
         word = rest[row].as_py()
         if word.strip().lower() not in _NUMBER_OF_WORD:
@@ -69,6 +76,5 @@ def _floats_of(values: pa.Array) -> Floats:
     return np.array(as_floats(values).to_numpy(zero_copy_only=False), np.float64)
 
 
-def _times_of(values: pa.Array) -> Floats:
-    times = read_dates(values).times
-    return np.where(times == UNDATED, np.nan, times)
+def _times_of(dates: Dates) -> Floats:
+    return np.where(dates.times == UNDATED, np.nan, dates.times)

@@ -59,6 +59,12 @@ def test_a_short_item_matches_only_as_a_whole(quiz):
     )
 
 
+def test_short_items_are_counted_even_if_no_page_reaches_the_step(quiz):
+    result = apply_recipe(["No end mark"], ["clean_lines", Decontaminate(files=(quiz,))])
+    assert result.steps[-1].pages_in == 0
+    assert result.remarks[0].endswith("1 of 4 in question, all 4 in answer.")
+
+
 def test_invisible_characters_hide_nothing(tmp_path):
     marks = "\xad\u200b\u200c\u200d\u200e\u202c\u2060\ufeff\ufe0f\u034f\u3164\U000e0100"
     spellings = [SHORT.replace("nests", f"ne{mark}sts") for mark in marks]

@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import json
 
 import numpy as np
 import pyarrow as pa
@@ -79,12 +80,18 @@ def test_a_missing_value_equals_nothing(values, rows):
         ({"keep_lowest": True}, "needs a column"),
         ({"column": "meta"}, "compares single values"),
         ({"count_column": "URL"}, "one of the corpus's own columns"),
+        ({"near_duplicates": True, "count_column": "copies"}, "second count would replace the first"),
         ({"near_duplicates": 0.8, "minhash_bands": 20}, "Leave out one or the other"),
     ],
 )
 def test_a_setting_that_cannot_work_is_refused(changes, message):
     with pytest.raises(UsageError, match=message):
         kept_rows({"score": [1], "name": ["1,200"], "meta": [{"a": 1}]}, **changes)
+
+
+def test_keep_refuses_a_year_among_dates_which_would_count_as_a_small_number():
+    with pytest.raises(UsageError, match="holds both: '2024' and '2020-01-01'"):
+        kept_rows({"published": ["N/A", "2024", "2020-01-01"]}, keep="published")
 
 
 @pytest.mark.parametrize("threshold", [0.3, 0.5, 0.7, 0.8, 0.9])
@@ -99,3 +106,20 @@ def test_a_lower_threshold_drops_pages_that_are_less_alike():
     pages = {"text": [" ".join(words[:850]), " ".join(words[150:])]}
     kept = [len(kept_rows(pages, "near_duplicates", threshold=threshold)) for threshold in (0.4, 0.95)]
     assert kept == [1, 2]
+
+
+@pytest.mark.parametrize(("column", "copies"), [("text", 2), ("doi", 0)])
+def test_a_deep_check_finds_exact_copies(tmp_path, run, column, copies):
+    rows = {"text": ["Tide.", "tide.", "Ebb."], "doi": ["a", None, None]}
+    build(write_tables(tmp_path / "in", rows), tmp_path / "out", "exact_duplicates", column=column)
+    assert run("verify", tmp_path / "out", "--deep")[0] == 0
+    manifest = json.loads((tmp_path / "out/manifest.json").read_text())
+    manifest["recipe"]["steps"][-1]["ignore_case"] = True
+    (tmp_path / "out/manifest.json").write_text(json.dumps(manifest))
+    assert run("verify", tmp_path / "out", "--deep")[1].count("is a copy of another document") == copies
+
+
+def test_pages_that_only_masking_made_equal_pass_a_deep_check(tmp_path, run):
+    rows = {"text": ["Ask jo@place.org.", "Ask al@place.org."]}
+    build(write_tables(tmp_path / "in", rows), tmp_path / "out", ["exact_duplicates", "mask_emails"])
+    assert run("verify", tmp_path / "out", "--deep")[0] == 0

@@ -162,6 +162,10 @@ class Step(Settings):
 
     # Auditing a corpus
 
+    def fixed_facts(self) -> dict[str, dict[str, int]]:
+        """Return the facts that `apply` would record. This is called only if no page reached the step."""
+        return {}
+
     def remarks(self, facts: Mapping[str, Mapping[str, int]]) -> list[str]:
         """Return what the user should know at the end of a build, from the facts that the step recorded."""
         return []
@@ -249,6 +253,8 @@ class CorpusStep(Step):
     later_steps_run_ahead: ClassVar[bool] = False
     # Set this if a page's outcome does not depend on the other pages. It can then share a round of keys.
     judges_pages_alone: ClassVar[bool] = False
+    # What `verify --deep` says of a URL whose `unique_keys` repeat.
+    repeat_problem: ClassVar[str] = "occurs more than once"
 
     def keys(self, pages: Batch) -> Keys:
         raise NotImplementedError
@@ -295,6 +301,6 @@ class CorpusStep(Step):
         """Return a generous estimate for a gzipped crawl, from which the number of partitions follows."""
         return 0.04
 
-    def unique_keys(self, documents: Batch) -> Keys | None:
-        """Return keys whose hashes never repeat in a finished corpus, for `verify --deep`."""
+    def unique_keys(self, documents: Batch, later: Sequence[Step]) -> Keys | None:
+        """Return keys whose hashes never repeat, in spite of these later steps, for `verify --deep`."""
         return None

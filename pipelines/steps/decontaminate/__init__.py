@@ -50,7 +50,9 @@ class Decontaminate(PageStep):
         if not is_unchanged:
             found.append(remaining_quotations(pages.text, self._pieces_as_read(pages), table))
         quotations = np.unique(join_rows(QUOTATION, found))
-        self._record_item_counts(pages)
+        for group, counts in self.fixed_facts().items():
+            for field, count in counts.items():
+                pages.record_fact(group, field, count)
 
         places = list(map(self._index.place_of, quotations["item"].tolist()))
         names = self._names
@@ -96,11 +98,12 @@ class Decontaminate(PageStep):
 
     # What the build and the report say
 
-    def _record_item_counts(self, pages: Batch) -> None:
+    def fixed_facts(self) -> dict[str, dict[str, int]]:
+        facts = {}
         for name, counts in zip(self._names, self._index.field_counts, strict=True):
-            for count in counts:
-                pages.record_fact(f"items in {name}", count.field, count.items)
-                pages.record_fact(f"too short in {name}", count.field, count.too_short)
+            facts[f"items in {name}"] = {count.field: count.items for count in counts}
+            facts[f"too short in {name}"] = {count.field: count.too_short for count in counts}
+        return facts
 
     def remarks(self, facts: Mapping[str, Mapping[str, int]]) -> list[str]:
         """Say how many items are too short, apart from fields such as labels in which all of them are."""
