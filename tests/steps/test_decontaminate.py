@@ -59,6 +59,19 @@ def test_a_short_item_matches_only_as_a_whole(quiz):
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [
+        ("set.csv", "sep=;\nid;question\n1;{}\n2;Why?\n"),
+        ("set.csv", 'Quiz of March\n\nid,question\n1,"{}"\n2,Why?\nEnd of the quiz\n'),
+        ("set.tsv", 'id\tquestion\n1\t"Why?\n2\t{}\n3\tHow?\ta note\n'),
+    ],
+)
+def test_a_short_item_of_an_irregular_table_matches(tmp_path, name, form):
+    (tmp_path / name).write_text(form.format(SHORT))
+    assert dropped(["Why?", f"Quiz: {SHORT}"], tmp_path / name) == [1]
+
+
 def test_short_items_are_counted_even_if_no_page_reaches_the_step(quiz):
     result = apply_recipe(["No end mark"], ["clean_lines", Decontaminate(files=(quiz,))])
     assert result.steps[-1].pages_in == 0

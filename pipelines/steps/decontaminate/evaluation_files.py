@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import itertools
 import json
 import posixpath
 import re
@@ -21,7 +22,7 @@ from ...inputs.compression import open_zstd
 from ...notices import name_some
 from ...storage import open_location
 from .items import LINE, VALUE, FieldChoice, Item
-from .tables import table_items
+from .tables import cells_of_irregular_table, table_items
 
 MAX_FILES = 63
 MAX_BYTES = 256 * 2**20
@@ -171,8 +172,11 @@ def _text_items(content: bytes, place: str, ending: str, choice: FieldChoice) ->
     _check_encoding(content, place)
     if ending in _JSON_ENDINGS or _JSON_START.match(content):
         return _json_items(content, choice)
-    cells = table_items(content, place, choice) if ending in _TABLE_ENDINGS else None
-    return _line_items(content) if cells is None else cells
+    if ending not in _TABLE_ENDINGS:
+        return _line_items(content)
+    if (cells := table_items(content, place, choice)) is not None:
+        return cells
+    return itertools.chain(_line_items(content), cells_of_irregular_table(content))
 
 
 def _check_encoding(content: bytes, place: str) -> None:

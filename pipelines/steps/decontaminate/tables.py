@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -42,10 +43,32 @@ def table_items(content: bytes, place: str, choice: FieldChoice) -> Iterator[Ite
     return itertools.chain.from_iterable(_cells_of_table(content, dialect, choice) for dialect in dialects)
 
 
-def _rows(content: bytes, dialect: _Dialect) -> Iterator[_Row]:
+def cells_of_irregular_table(content: bytes) -> Iterator[Item]:
+    """Yield the cells of a table with a title, notes or some odd rows, if half of its rows have one width.
+
+    Its lines are read as text too. But a short item matches only as a whole, and so only as a cell.
+    """
+    widths = {dialect: _widths(content, dialect) for dialect in (*_QUOTED, _BARE_TSV)}
+
+    def usual_rows(dialect: _Dialect) -> int:
+        return max((rows for width, rows in widths[dialect].items() if width > 1), default=0)
+
+    best = max(widths, key=usual_rows)
+    if 2 * usual_rows(best) < widths[best].total():
+        return
+    for row in _rows(content, best, strict=False):
+        for column, cell in enumerate(row.cells, 1):
+            yield Item(cell, str(column), row.number)
+
+
+def _widths(content: bytes, dialect: _Dialect) -> Counter[int]:
+    return Counter(len(row.cells) for row in _rows(content, dialect, strict=False))
+
+
+def _rows(content: bytes, dialect: _Dialect, strict: bool = True) -> Iterator[_Row]:
     """Yield the rows that are not blank, with the numbers that a spreadsheet gives them."""
     lines = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", newline="")
-    rows = csv.reader(lines, delimiter=dialect.separator, quotechar=dialect.quote, strict=True)
+    rows = csv.reader(lines, delimiter=dialect.separator, quotechar=dialect.quote, strict=strict)
     return (_Row(number, cells) for number, cells in enumerate(rows, 1) if any(map(str.strip, cells)))
 
 
