@@ -10,7 +10,7 @@ import numpy as np
 
 from ..steps.core import CorpusStep
 from ..steps.core.clusters import PAIR, Links, candidate_type, links_of, resolve_clusters
-from .exchange import join_answers
+from ..steps.core.file_answers import join_answers
 from .job import Job
 from .packets import DuplicatePacket, LinkPacket, TaskPacket, TasksAndDuplicates, TasksAndLinks
 from .passes import tasks_with_duplicates
@@ -40,10 +40,9 @@ def _link_packets(
     if not packets:
         return
     state = StagedPass(job, task, one_pass.number).load()
-    answers = join_answers(task.number, packets, state.duplicates[number])
-    answers = answers._replace(duplicates=step.needed_duplicates(answers.duplicates))
+    answers = join_answers(task.number, [packet.answers() for packet in packets], state.duplicates[number])
     keys = state.keys[number]
-    pairs, candidates = links_of(task.number, answers, keys)
+    pairs, candidates = links_of(step, task.number, answers, keys)
     yield LinkPacket(0, number, task.number, keys["rank"].shape[1], pairs.tobytes(), candidates.tobytes())
 
 

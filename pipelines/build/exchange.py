@@ -1,12 +1,8 @@
 """Stands between the corpus steps of one pass over a file and the rounds before and after it."""
 
-import numpy as np
-
 from ..steps.core import Batch, CorpusStep, Duplicates
+from ..steps.core.file_answers import FileAnswers
 from ..steps.core.file_keys import KeyCollector
-from ..steps.core.keys import COPIES, DUPLICATE, Answers, merge_duplicates
-from ..text.rows import Rows, join_rows, make_rows, pick_rows
-from .packets import DuplicatePacket
 from .staging import FileState
 
 
@@ -16,7 +12,7 @@ class KeyExchange:
     def __init__(self, location: str) -> None:
         self.location = location
         # Both by the step's number.
-        self.answers: dict[int, Answers] = {}
+        self.answers: dict[int, FileAnswers] = {}
         self._collectors: dict[int, KeyCollector] = {}
 
     def __call__(self, step: CorpusStep, pages: Batch) -> Duplicates | None:
@@ -37,11 +33,3 @@ class KeyExchange:
         state.duplicates = {}
         for number, collector in self._collectors.items():
             state.keys[number], state.duplicates[number] = collector.finish()
-
-
-def join_answers(file: int, packets: list[DuplicatePacket], within_file: Rows | None) -> Answers:
-    """Join what the partitions sent for one step to the duplicates that the file found within itself."""
-    within_file = make_rows(DUPLICATE, 0) if within_file is None else within_file
-    sent = join_rows(DUPLICATE, (np.frombuffer(packet.duplicates, DUPLICATE) for packet in packets))
-    copies = join_rows(COPIES, (np.frombuffer(packet.copies, COPIES) for packet in packets))
-    return Answers(merge_duplicates(within_file, sent, file), pick_rows(copies, np.argsort(copies["page"])))

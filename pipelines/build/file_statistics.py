@@ -2,14 +2,15 @@
 
 import itertools
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 
 from ..corpus.statistics import MAX_EXAMPLES, MAX_REPEATS, Example, Repeat, Statistics, StepStatistics
 from ..steps.core.keys import find_originals
-from ..steps.core.page_log import NOWHERE
+from ..steps.core.page_log import CUT, NOWHERE, PageLog
 from ..text.kernel import Ints
-from ..text.rows import Rows, group_rows, pick_rows
+from ..text.rows import Rows, group_rows, join_rows, pick_rows
 from .file_histograms import histogram_of
 from .staging import FileState
 
@@ -47,13 +48,11 @@ def statistics_of_file(file: int, state: FileState, document_sizes: Ints, step_c
             file, rows, state.read_pages["url_hash"], is_dropped
         )
 
-    cuts = log.cuts.view()
-    is_repeat = cuts["original_file"] != NOWHERE
-    steps = log.steps_of(cuts)
-    for step in np.flatnonzero(np.bincount(steps[is_repeat])).tolist():
-        is_chosen = is_repeat & (steps == step)
-        repeats = cuts if is_chosen.all() else np.compress(is_chosen, cuts)
-        statistics.steps[step].repeats = _most_repeated(repeats)
+    # The commonest of the whole file are among the commonest of each part.
+    candidates = join_rows(CUT, (cuts for part in log.cuts.parts() for _, cuts in _most_repeated(log, part)))
+    for step, cuts in _most_repeated(log, candidates):
+        fields = cuts[["copies", "original_file", "original_page", "original_position"]]
+        statistics.steps[step].repeats = [Repeat(*row) for row in fields.tolist()]
     return statistics
 
 
@@ -73,14 +72,15 @@ def _examples(file: int, state: FileState, rows: Rows) -> list[Example]:
     return [Example(int(hashes[row]), file, int(pages[row])) for row in chosen]
 
 
-def _most_repeated(cuts: Rows) -> list[Repeat]:
-    """Return the commonest span of each page that kept one, for the few pages with the commonest."""
-    spans = _commonest_span_of_each_page(cuts)
-    copies = spans["copies"].astype(np.int64)
-    # The last key sorts first.
-    order = np.lexsort((spans["original_page"], spans["original_file"], -copies))
-    fields = spans[order[:MAX_REPEATS]][["copies", "original_file", "original_page", "original_position"]]
-    return [Repeat(*row) for row in fields.tolist()]
+def _most_repeated(log: PageLog, cuts: Rows) -> Iterator[tuple[int, Rows]]:
+    """Yield each step with a cut for its commonest spans, of which no two were kept in the same page."""
+    repeats = np.compress(cuts["original_file"] != NOWHERE, cuts)
+    for step, of_step in group_rows(repeats, log.steps_of(repeats)):
+        spans = _commonest_span_of_each_page(of_step)
+        copies = spans["copies"].astype(np.int64)
+        # The last key sorts first.
+        order = np.lexsort((spans["original_page"], spans["original_file"], -copies))
+        yield step, pick_rows(spans, order[:MAX_REPEATS])
 
 
 def _commonest_span_of_each_page(cuts: Rows) -> Rows:

@@ -21,6 +21,7 @@ from ..steps.core import CorpusStep
 from ..steps.core.file_keys import KeyCollector
 from ..steps.core.page_log import PageLog
 from ..steps.core.run import run_steps
+from ..steps.dedup_steps import DedupStep
 from ..storage import Folder
 from ..text.rows import Rows, make_rows
 
@@ -34,13 +35,8 @@ class FrozenFile(NamedTuple):
     source: Source
 
 
-class FrozenSummary(NamedTuple):
-    input: FrozenInput
-    key_count: int
-
-
 class FrozenKeys(NamedTuple):
-    summary: FrozenSummary
+    summary: FrozenInput
     rows: Rows
 
 
@@ -83,25 +79,24 @@ def read_frozen_keys(recipe: Recipe, file: FrozenFile) -> FrozenKeys:
         rows = make_rows(
             FROZEN_KEY, len(keys), hash=keys["hash"], page=keys["page"], position=keys["position"]
         )
-    summary = FrozenInput(**vars(summarize(file.source, log)), step=file.step, is_shard=is_shard)
-    return FrozenKeys(FrozenSummary(summary, len(rows)), rows)
+    read_input = summarize(file.source, log)
+    summary = FrozenInput(**vars(read_input), step=file.step, is_shard=is_shard, key_count=len(rows))
+    return FrozenKeys(summary, rows)
 
 
-def refuse_frozen_without_keys(recipe: Recipe, summaries: Iterable[FrozenSummary]) -> None:
+def refuse_frozen_without_keys(recipe: Recipe, summaries: Iterable[FrozenInput]) -> None:
     """Refuse a frozen corpus that has pages, of which none could match anything."""
     steps_with_pages = set()
     steps_with_keys = set()
-    for file, key_count in summaries:
+    for file in summaries:
         if file.records or file.other_records:
             steps_with_pages.add(file.step)
-        if key_count:
+        if file.key_count:
             steps_with_keys.add(file.step)
     if futile := steps_with_pages - steps_with_keys:
-        name = recipe.step_names[min(futile)]
-        raise UsageError(
-            f"Nothing in {name}.against could ever match: its pages lack what {name} compares, or are "
-            "too short. Check the column and against_text_field. For short test items, use decontaminate."
-        )
+        step = recipe.placed_steps[min(futile) - 1].step
+        assert isinstance(step, DedupStep)
+        raise step.frozen_without_keys()
 
 
 @contextlib.contextmanager

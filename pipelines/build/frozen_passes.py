@@ -5,8 +5,9 @@ import dataclasses
 import numpy as np
 
 from .. import progress
+from ..inputs.summary import FrozenInput
 from ..text.rows import Rows, bytes_of
-from .frozen import FROZEN_KEY, FrozenFile, FrozenSummary, read_frozen_keys
+from .frozen import FROZEN_KEY, FrozenFile, read_frozen_keys
 from .job import Job
 from .markers import Marker
 from .tasks import FrozenTask
@@ -19,7 +20,7 @@ class StagedFrozenKeys:
         self.job = job
         self.task = task
         name = task.staged_name(job)
-        self.marker = Marker(job.work.passes, f"{name}.json", FrozenSummary)
+        self.marker = Marker(job.work.passes, f"{name}.json", FrozenInput)
         self._keys_file = f"{name}.keys"
 
     def stage(self) -> FrozenTask:

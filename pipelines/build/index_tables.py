@@ -4,10 +4,13 @@ import numpy as np
 import pyarrow as pa
 
 from ..corpus.index import CUTS_SCHEMA, PAGES_SCHEMA
+from ..corpus.index_writer import IndexWriter
+from ..corpus.manifest import Shard
 from ..corpus.matches import MATCHES_SCHEMA
 from ..corpus.url_index import URL_ROW
 from ..steps.core.keys import OUTSIDE
-from ..steps.core.page_log import DROP, NOWHERE, Label
+from ..steps.core.page_log import DROP, NOWHERE, Label, PageLog
+from ..storage import Folder
 from ..text.kernel import Ints
 from ..text.rows import Rows, join_rows, make_rows, pick_rows
 from ..text.texts import Texts, arrow_numbers
@@ -18,30 +21,28 @@ class IndexTables:
     """Collects the index of one training shard, file by file."""
 
     def __init__(self) -> None:
-        self._pages: list[pa.RecordBatch] = []
-        self._cuts: list[pa.RecordBatch] = []
-        self._matches: list[pa.RecordBatch] = []
+        self._pages = IndexWriter("pages", PAGES_SCHEMA)
+        self._cuts = IndexWriter("cuts", CUTS_SCHEMA)
+        self._matches = IndexWriter("matches", MATCHES_SCHEMA)
         self._urls: list[Rows] = []
-        self._row_count = 0
 
     def add_file(self, file: int, state: FileState, shard_of_page: Texts) -> None:
         """Add a file. `shard_of_page` has the path of each kept page's shard."""
+        first_row = self._pages.row_count
+        self._pages.add(_page_rows(file, state, shard_of_page))
+        for cuts in state.log.cuts.in_page_order():
+            self._cuts.add(_cut_rows(state.log, cuts, first_row))
+        self._matches.add(_match_rows(file, state))
         count = state.page_count
-        self._pages.append(_page_rows(file, state, shard_of_page))
-        self._cuts.append(_cut_rows(state, self._row_count))
-        self._matches.append(_match_rows(file, state))
         url_hashes = state.read_pages["url_hash"]
         self._urls.append(make_rows(URL_ROW, count, hash=url_hashes, file=file, page=np.arange(count)))
-        self._row_count += count
 
-    def pages(self) -> pa.Table:
-        return pa.Table.from_batches(self._pages, PAGES_SCHEMA)
-
-    def cuts(self) -> pa.Table:
-        return pa.Table.from_batches(self._cuts, CUTS_SCHEMA)
-
-    def matches(self) -> pa.Table:
-        return pa.Table.from_batches(self._matches, MATCHES_SCHEMA)
+    def write(self, folder: Folder, shard: int, shards: int) -> list[Shard]:
+        """Write the Parquet files. There is one of `matches` only if a step recorded any."""
+        tables = [self._pages, self._cuts]
+        if self._matches.row_count:
+            tables.append(self._matches)
+        return [table.finish(folder, shard, shards) for table in tables]
 
     def urls(self) -> Rows:
         return join_rows(URL_ROW, self._urls)
@@ -71,10 +72,7 @@ def _page_rows(file: int, state: FileState, shard_of_page: Texts) -> pa.RecordBa
     return pa.RecordBatch.from_arrays(columns, schema=PAGES_SCHEMA)
 
 
-def _cut_rows(state: FileState, first_row: int) -> pa.RecordBatch:
-    log = state.log
-    cuts = log.cuts.view()
-    cuts = pick_rows(cuts, np.argsort(cuts["page"], kind="stable"))
+def _cut_rows(log: PageLog, cuts: Rows, first_row: int) -> pa.RecordBatch:
     columns = [
         arrow_numbers(cuts["page"] + np.uint32(first_row), pa.uint32()),
         arrow_numbers(log.steps_of(cuts).astype(np.uint32), pa.uint32()),

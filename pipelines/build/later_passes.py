@@ -6,9 +6,10 @@ import numpy as np
 
 from ..steps.core import Batch, CorpusStep
 from ..steps.core.facts import PageFacts
+from ..steps.core.file_answers import join_answers
 from ..steps.core.run import PlacedStep, run_steps
 from ..text.texts import Texts
-from .exchange import KeyExchange, join_answers
+from .exchange import KeyExchange
 from .job import Job
 from .packets import DuplicatePacket
 from .planner import Pass
@@ -26,7 +27,7 @@ def resume_file(
         assert isinstance(step, CorpusStep)
         # The duplicates within the file have gone into the clusters, and come back with those.
         within_file = None if step.forms_clusters else state.duplicates.get(number)
-        sent = [packet for packet in packets if packet.step == number]
+        sent = [packet.answers() for packet in packets if packet.step == number]
         exchange.answers[number] = join_answers(task.number, sent, within_file)
     state.keys.clear()
     state.duplicates.clear()

@@ -10,11 +10,12 @@ from collections.abc import Iterable
 from typing import Self
 
 import msgspec
+import numpy as np
 
 from ..corpus.manifest import Shard
 from ..inputs.inputs import Inputs
 from ..inputs.source import Source
-from ..steps.core.keys import Answers
+from ..steps.core.keys import COPIES, DUPLICATE, Answers
 from .tally import ShardResult
 from .tasks import Layout, Task
 
@@ -77,6 +78,9 @@ class DuplicatePacket(Packet):
     @staticmethod
     def of(group: int, step: int, file: int, answers: Answers) -> DuplicatePacket:
         return DuplicatePacket(group, step, file, answers.duplicates.tobytes(), answers.copies.tobytes())
+
+    def answers(self) -> Answers:
+        return Answers(np.frombuffer(self.duplicates, DUPLICATE), np.frombuffer(self.copies, COPIES))
 
 
 class LinkPacket(Packet):

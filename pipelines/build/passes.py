@@ -65,10 +65,10 @@ def left_for_last_pass(job: Job, task: FileTask) -> FileTask | None:
 
 def _load_or_run(job: Job, one_pass: Pass, task: FileTask, duplicates: list[DuplicatePacket]) -> FileState:
     staged = StagedPass(job, task, one_pass.number)
-    if staged.marker.read_if_sound():
+    if state := staged.load_if_sound():
         if one_pass.number == 0:
             progress.report(skipped=task.source.weight)
-        return staged.load()
+        return state
 
     started = time.perf_counter()
     exchange = KeyExchange(task.source.location)

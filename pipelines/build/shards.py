@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..corpus.index import write_index_table
 from ..corpus.layout import SPLITS, UNDETERMINED, document_path, shard_path
 from ..corpus.shards import SplitWriter, rejected_schema, shard_schema, with_columns, write_shard
 from ..corpus.statistics import Statistics, add_counts
@@ -55,7 +54,7 @@ def write_training_shard(job: Job, packets: Sequence[TasksAndDuplicates]) -> lis
                 writer.add_file(task, duplicates)
         result = writer.finish()
         frozen = [task for task, _ in tasks if isinstance(task, FrozenTask)]
-        result.frozen_inputs = {task.number: task.summary.input for task in frozen if task.summary}
+        result.frozen_inputs = {task.number: task.summary for task in frozen if task.summary}
         marker.write(result)
     return list(_packets_for_index(job, layout, result))
 
@@ -199,12 +198,7 @@ class _ShardWriter(contextlib.ExitStack):
             file.write(self.index.urls().tobytes())
         result = self.result
         result.shards = self.train.records() if self.train else []
-        for kind, table in {"pages": self.index.pages(), "cuts": self.index.cuts()}.items():
-            result.extras.append(write_index_table(pending, kind, self.shard, self.layout.shards, table))
-        if matches := self.index.matches():
-            result.extras.append(
-                write_index_table(pending, "matches", self.shard, self.layout.shards, matches)
-            )
+        result.extras += self.index.write(pending, self.shard, self.layout.shards)
         if self.job.keep_rejected:
             result.extras.append(self.rejected.record())
         result.statistics.trim()

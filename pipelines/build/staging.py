@@ -23,6 +23,7 @@ from ..steps.core import Batch
 from ..steps.core.arrow import from_documents
 from ..steps.core.keys import DUPLICATE, key_type
 from ..steps.core.page_log import Label, PageLog, StoredTables
+from ..steps.core.page_rows import PageRows, StoredRows
 from ..storage import Folder
 from ..text.rows import Rows, bytes_of
 from ..text.texts import Texts, arrow_numbers, numpy_numbers
@@ -70,7 +71,7 @@ class FileState:
     log: PageLog
     # By corpus step: the keys that are originals within the file, and the duplicates of those.
     keys: dict[int, Rows] = dataclasses.field(default_factory=dict)
-    duplicates: dict[int, Rows] = dataclasses.field(default_factory=dict)
+    duplicates: dict[int, PageRows] = dataclasses.field(default_factory=dict)
 
     @property
     def page_count(self) -> int:
@@ -80,7 +81,7 @@ class FileState:
 class _StoredKeys(msgspec.Struct):
     rank_words: int
     originals: memoryview
-    duplicates: memoryview
+    duplicates: StoredRows
 
 
 class _Arrays(msgspec.Struct):
@@ -110,7 +111,7 @@ class StagedPass:
     def save(self, state: FileState) -> None:
         """Write the arrays and then the marker, which makes the pass count as done."""
         keys = {
-            step: _StoredKeys(rows["rank"].shape[1], bytes_of(rows), bytes_of(state.duplicates[step]))
+            step: _StoredKeys(rows["rank"].shape[1], bytes_of(rows), state.duplicates[step].stored())
             for step, rows in state.keys.items()
         }
         arrays = _Arrays(bytes_of(state.read_pages), state.hosts, state.log.stored_tables(), keys)
@@ -120,13 +121,20 @@ class StagedPass:
 
     def load(self) -> FileState:
         """Return the state of a pass that this run has already done or checked."""
-        summary = self.marker.read()
+        return self._state_with(self.marker.read())
+
+    def load_if_sound(self) -> FileState | None:
+        """Return the state that an earlier try or build left, if all its files are as they were written."""
+        summary = self.marker.read_if_sound()
+        return self._state_with(summary) if summary else None
+
+    def _state_with(self, summary: FileSummary) -> FileState:
         arrays = msgspec.msgpack.decode(self.folder.read(self._arrays_file), type=_Arrays)
         log = PageLog(summary.labels, arrays.log)
         state = FileState(summary, np.frombuffer(arrays.read_pages, READ_PAGE), arrays.hosts, log)
         for step, stored in arrays.keys.items():
             state.keys[step] = np.frombuffer(stored.originals, key_type(stored.rank_words))
-            state.duplicates[step] = np.frombuffer(stored.duplicates, DUPLICATE)
+            state.duplicates[step] = PageRows(DUPLICATE, stored.duplicates)
         return state
 
 

@@ -9,10 +9,11 @@ from ..corpus.layout import training_shard_of
 from ..corpus.publish import pending_folder, prepare_output
 from ..inputs.inputs import MAX_WEB_FILES, WEB_CONNECTIONS
 from ..inputs.source import Piece, Source
+from ..inputs.summary import FrozenInput
 from ..recipes.recipe import Recipe
 from ..steps.core import CorpusStep
 from ..storage import Folder
-from .frozen import FrozenFile, FrozenSummary
+from .frozen import FrozenFile
 from .job import Job
 from .planner import Pass
 
@@ -114,7 +115,7 @@ class FrozenTask:
     number: int
     step: int
     source: Source
-    summary: FrozenSummary | None = None
+    summary: FrozenInput | None = None
 
     def group_in(self, one_pass: Pass) -> int:
         if one_pass.is_last:

@@ -7,7 +7,6 @@ their order. `cuts` has a row for every line or span that a step cut from one of
 import abc
 import dataclasses
 import functools
-import io
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -22,8 +21,7 @@ from ..text.kernel import Ints, Words
 from ..text.texts import numpy_numbers, valid_rows
 from .layout import training_shard_of
 from .manifest import Manifest, Shard
-from .shards import write_extra
-from .url_index import URL_ROW, Place, find_url, index_files, index_path
+from .url_index import URL_ROW, Place, find_url, index_files
 
 PAGES_SCHEMA = pa.schema(
     [
@@ -57,7 +55,7 @@ CUTS_SCHEMA = pa.schema(
 )
 _PAIR_COLUMNS = ("step", "reason", "original_file", "original_page")
 # A look-up reads one row group.
-_GROUP_ROWS = 2**15
+GROUP_ROWS = 2**15
 # A page is looked up several times, and a report looks up many, so the latest row groups stay in memory.
 _CACHED_GROUPS = 16
 # Stands in an array of steps for a page that no step dropped.
@@ -108,24 +106,6 @@ def unpack_places(packed: Ints) -> tuple[Ints, Ints]:
 
 def unpack_place(packed: int) -> Place:
     return Place(*divmod(int(packed), 2**32))
-
-
-def write_index_table(folder: Folder, kind: str, shard: int, shards: int, table: pa.Table) -> Shard:
-    """Write the `pages` or the `cuts` of one training shard."""
-    strings = [field.name for field in table.schema if field.type == pa.string()]
-    content = io.BytesIO()
-    pq.write_table(
-        table,
-        content,
-        row_group_size=_GROUP_ROWS,
-        compression="zstd",
-        compression_level=1,
-        use_dictionary=strings,
-        write_statistics=["row"],
-        store_schema=False,
-    )
-    path = index_path(kind, shard, shards, "parquet")
-    return write_extra(folder, path, content.getvalue(), table.num_rows)
 
 
 class Index(abc.ABC):
@@ -288,7 +268,7 @@ class ParquetIndex(Index):
     def _page_rows(self, places: list[Place]) -> Iterator[dict[str, Any]]:
         for place in places:
             path = self.page_files[self.shard_number(place)].path
-            group, row = divmod(self.row_number(place), _GROUP_ROWS)
+            group, row = divmod(self.row_number(place), GROUP_ROWS)
             yield from self._row_group(path, group).slice(row, 1).to_pylist()
 
     def _read_row_group(self, path: str, group: int) -> pa.RecordBatch:

@@ -5,15 +5,16 @@ from ..inputs.summary import refuse_damage
 from ..recipes.recipe import Recipe
 from ..steps.core import Batch, CorpusStep
 from ..steps.core.clusters import links_of, resolve_clusters
+from ..steps.core.file_answers import FileAnswers, join_answers
 from ..steps.core.file_keys import KeyCollector
-from ..steps.core.keys import OUTSIDE, OUTSIDE_HASH, Answers, FileKeys, merge_duplicates, resolve_across_files
+from ..steps.core.keys import OUTSIDE, OUTSIDE_HASH, FileKeys, resolve_across_files
 from ..steps.core.run import resolver_of
 from ..text.rows import make_rows
 
 _FILE = 0
 
 
-def find_answers(recipe: Recipe, step: CorpusStep, batches: list[Batch], location: str) -> Answers:
+def find_answers(recipe: Recipe, step: CorpusStep, batches: list[Batch], location: str) -> FileAnswers:
     """Return the duplicates among all these batches, which must be at the step."""
     collector = KeyCollector(step, location)
     for pages in batches:
@@ -21,16 +22,12 @@ def find_answers(recipe: Recipe, step: CorpusStep, batches: list[Batch], locatio
     keys, within = collector.finish()
     outside = [*_listed_keys(recipe, step), *_frozen_keys(recipe, batches[0].step)]
 
-    by_file = dict(
-        resolve_across_files([FileKeys(_FILE, keys)], outside, resolver_of(step), step.counts_copies)
-    )
-    across = by_file.get(_FILE, Answers())
-    duplicates = step.needed_duplicates(merge_duplicates(within, across.duplicates, _FILE))
-    answers = Answers(duplicates, across.copies)
+    across = resolve_across_files([FileKeys(_FILE, keys)], outside, resolver_of(step), step.counts_copies)
+    answers = join_answers(_FILE, [sent for _, sent in across], within)
     if not step.forms_clusters:
         return answers
-    by_file = dict(resolve_clusters([links_of(_FILE, answers, keys)], input_files=1))
-    return by_file.get(_FILE, Answers())
+    clustered = resolve_clusters([links_of(step, _FILE, answers, keys)], input_files=1)
+    return join_answers(_FILE, [sent for _, sent in clustered])
 
 
 def _listed_keys(recipe: Recipe, step: CorpusStep) -> list[FileKeys]:
@@ -44,6 +41,6 @@ def _listed_keys(recipe: Recipe, step: CorpusStep) -> list[FileKeys]:
 def _frozen_keys(recipe: Recipe, step_number: int) -> list[FileKeys]:
     files = find_frozen_files(recipe, step_number)
     read = [read_frozen_keys(recipe, file) for file in files]
-    refuse_damage(keys.summary.input for keys in read)
+    refuse_damage(keys.summary for keys in read)
     refuse_frozen_without_keys(recipe, (keys.summary for keys in read))
     return [FileKeys(number, keys.rows) for number, keys in enumerate(read, start=_FILE + 1)]

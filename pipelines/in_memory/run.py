@@ -13,7 +13,7 @@ from ..inputs.records import Records
 from ..inputs.rows import records_of_table
 from ..recipes.recipe import Recipe
 from ..steps.core import Batch, CorpusStep, Duplicates
-from ..steps.core.keys import Answers
+from ..steps.core.file_answers import FileAnswers
 from ..steps.core.page_log import PageLog
 from ..steps.core.run import PlacedStep, run_steps
 from .rounds import find_answers
@@ -73,12 +73,12 @@ class Run:
                 batch.go_on_with(run_steps([placed], batch.remaining, find_duplicates))
         self.recipe.mask_details(self.log)
 
-    def _answers_for(self, placed: PlacedStep) -> Answers:
+    def _answers_for(self, placed: PlacedStep) -> FileAnswers | None:
         if not isinstance(placed.step, CorpusStep):
-            return Answers()
+            return None
         remaining = [batch.remaining for batch in self.batches if len(batch.remaining)]
         batches = [dataclasses.replace(pages, step=placed.number) for pages in remaining]
-        return find_answers(self.recipe, placed.step, batches, LOCATION) if batches else Answers()
+        return find_answers(self.recipe, placed.step, batches, LOCATION) if batches else None
 
 
 def _records_of(table: pa.Table, recipe: Recipe) -> Iterator[Records]:
@@ -88,5 +88,6 @@ def _records_of(table: pa.Table, recipe: Recipe) -> Iterator[Records]:
         yield records_of_table(rows, LOCATION, recipe.options, places, places)
 
 
-def _duplicates_of_batch(answers: Answers, _step: CorpusStep, pages: Batch) -> Duplicates:
+def _duplicates_of_batch(answers: FileAnswers | None, _step: CorpusStep, pages: Batch) -> Duplicates:
+    assert answers
     return answers.for_pages(pages.numbers)

@@ -69,6 +69,8 @@ class FrozenInput(Input):
     step: int
     # Whether c4forge wrote it.
     is_shard: bool
+    # How many different keys the step made of it.
+    key_count: int
 
 
 def location_of_text_file(first_location: str, paths: Sequence[str], number: int) -> str:

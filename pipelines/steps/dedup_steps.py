@@ -39,6 +39,13 @@ class DedupStep(CorpusStep, kw_only=True):
         """Return the columns from which the hashes of its keys come."""
         return ()
 
+    def frozen_without_keys(self) -> UsageError:
+        return UsageError(
+            f"Nothing in {self.name}.against could ever match: its pages lack what {self.name} compares, "
+            "or are too short. Check the column and against_text_field. For short test items, use "
+            "decontaminate."
+        )
+
     def with_paths(self, convert: Callable[[str], str]) -> Self:
         against = tuple(name if is_crawl_id(name) else convert(name) for name in self.against)
         return super().with_paths(convert).replace(against=against)

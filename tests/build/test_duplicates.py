@@ -2,17 +2,19 @@
 
 import itertools
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import plain_duplicates
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from tables import build, read_split, write_tables
 
-from c4forge.pipelines import apply_recipe, load_recipe
-from c4forge.pipelines.steps.core import file_keys
+from c4forge.pipelines import Manifest, apply_recipe, load_recipe
+from c4forge.pipelines.steps.core import file_keys, page_rows
 
 SCHEMA = pa.schema({"url": pa.string(), "text": pa.string(), "score": pa.float64(), "topic": pa.string()})
 
@@ -46,6 +48,21 @@ def write_in_files(folder, pages, files):
     return write_tables(folder, *tables, row_group_size=4)
 
 
+def test_a_corpus_is_the_same_whether_or_not_its_duplicates_and_cuts_were_compressed(tmp_path, monkeypatch):
+    inputs = write_in_files(tmp_path / "in", plain_duplicates.overlapping_pages(3, 120), files=2)
+    steps = [{"step": "repeated_substrings", "always_cut_bytes": 100}, {"step": "dedup", "span_sentences": 1}]
+    recipe = load_recipe(steps=steps)
+    build(inputs, tmp_path / "plain", recipe)
+    monkeypatch.setattr(page_rows, "CHUNK_ROWS", 5)
+    build(inputs, tmp_path / "compressed", recipe)
+
+    plain, compressed = Manifest.read(tmp_path / "plain"), Manifest.read(tmp_path / "compressed")
+    cuts = pq.read_table(sorted((tmp_path / "plain" / "index").glob("cuts-*")))
+    assert min(Counter(cuts["step"].to_pylist()).values()) > 20
+    assert len(set(cuts["step"].to_pylist())) == 2
+    assert (compressed.shards, compressed.extras) == (plain.shards, plain.extras)
+
+
 @pytest.mark.parametrize("name", SETTINGS)
 @settings(max_examples=30)
 @given(
@@ -61,6 +78,7 @@ def test_a_build_and_apply_recipe_equal_the_oracle(name, data, seed, files, froz
     frozen = plain_duplicates.overlapping_pages(seed + 1, frozen_count, "old.example")
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as temporary:
         patch.setattr(file_keys, "KEYS_AT_ONCE", keys_at_once)
+        patch.setattr(page_rows, "CHUNK_ROWS", 7 * keys_at_once)
         folder = Path(temporary)
         if frozen:
             values["against"] = write_in_files(folder / "old", frozen, files)

@@ -7,7 +7,7 @@ from c4forge.pipelines import load_recipe
 from c4forge.pipelines.audit.corpus import OpenCorpus
 from c4forge.pipelines.build.in_process import build_in_process
 from c4forge.pipelines.build.job import Job
-from c4forge.pipelines.corpus import index
+from c4forge.pipelines.corpus import index, index_writer
 from c4forge.pipelines.corpus.url_index import Place
 from c4forge.pipelines.inputs.inputs import Inputs
 
@@ -28,7 +28,8 @@ def test_look_ups_do_not_depend_on_the_size_of_row_groups(tmp_path, monkeypatch)
     assert sum(map(len, cuts)) == stored_cuts
 
     # The cuts of some page now fill more than one group.
-    monkeypatch.setattr(index, "_GROUP_ROWS", 3)
+    for module in (index, index_writer):
+        monkeypatch.setattr(module, "GROUP_ROWS", 3)
     assert max(map(len, cuts)) > 3
     assert build_and_look_up("small") == (outcomes, cuts)
     assert all(pq.read_metadata(path).num_row_groups > 1 for path in tmp_path.glob("small/index/*.parquet"))

@@ -6,7 +6,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from c4forge.pipelines.steps.core.keys import find_originals, key_type, merge_duplicates, resolve_keys
+from c4forge.pipelines.steps.core.file_answers import merge_duplicates
+from c4forge.pipelines.steps.core.keys import find_originals, key_type, resolve_keys
+from c4forge.pipelines.steps.core.page_rows import PageRows
 from c4forge.pipelines.text.rows import make_rows
 
 KEYS = st.fixed_dictionaries(
@@ -23,7 +25,9 @@ def duplicates_in_two_stages(keys, files):
     across = resolve_keys(shuffled, files[shuffled["page"]], find_originals)
     return np.concatenate(
         [
-            merge_duplicates(resolved.duplicates, across.duplicates[across.duplicate_files == file], file)
+            merge_duplicates(
+                PageRows.of(resolved.duplicates), across.duplicates[across.duplicate_files == file], file
+            ).rows()
             for file, resolved in within.items()
         ]
     )

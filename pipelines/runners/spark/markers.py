@@ -3,12 +3,12 @@
 import contextlib
 import time
 
-from ...build.frozen import FrozenSummary
 from ...build.frozen_passes import StagedFrozenKeys
 from ...build.job import Job
 from ...build.markers import Marker
 from ...build.staging import FileSummary, StagedPass
 from ...build.tasks import FileTask, FrozenTask, Task
+from ...inputs.summary import FrozenInput
 from ...progress import Advance, Stage
 from ..display import Display
 
@@ -58,14 +58,15 @@ class MarkerWatch:
         for name in self._first_passes.keys() & present:
             task = self._first_passes.pop(name)
             summary = self._first_marker(task).read()
-            self._display.advance(Advance(read=task.source.weight, inflated=summary.input.inflated_bytes))
+            file = summary.input if isinstance(summary, FileSummary) else summary
+            self._display.advance(Advance(read=task.source.weight, inflated=file.inflated_bytes))
 
     def _report_finished(self, stage: Stage, awaited: set[str], present: list[str]) -> None:
         for name in awaited.intersection(present):
             awaited.remove(name)
             self._display.finish(stage)
 
-    def _first_marker(self, task: FileTask | FrozenTask) -> Marker[FileSummary] | Marker[FrozenSummary]:
+    def _first_marker(self, task: FileTask | FrozenTask) -> Marker[FileSummary] | Marker[FrozenInput]:
         if isinstance(task, FrozenTask):
             return StagedFrozenKeys(self._job, task).marker
         return StagedPass(self._job, task, 0).marker

@@ -299,7 +299,7 @@ class Batch:
 
     def record_cut_lines(self, rows: Ints, lines: Ints, reason: str) -> None:
         """Record that these lines of these pages were cut, so that `explain` need not run the step."""
-        self.log.cuts.add(
+        self.log.add_cuts(
             self.numbers[rows], label=self._label(reason), position=lines, original_file=NOWHERE
         )
 
@@ -307,7 +307,7 @@ class Batch:
         """Record that the text of these keys was cut, and where it was kept."""
         found = duplicates.found
         fields = {name: found[name] for name in found.dtype.names or () if name != "page"}
-        self.log.cuts.add(self.numbers[duplicates.rows], label=self._label(reason), **fields)
+        self.log.add_cuts(self.numbers[duplicates.rows], label=self._label(reason), **fields)
 
     # For the framework
 

@@ -13,7 +13,9 @@ import numpy as np
 
 from ...text.kernel import Ints, inlined, kernel
 from ...text.rows import Rows, RowType, join_rows, make_rows
+from .file_answers import FileAnswers
 from .keys import COPIES, DUPLICATE, Answers, places_of
+from .step import CorpusStep
 
 PAIR = np.dtype([("duplicate", "<i8"), ("original", "<i8")])
 
@@ -31,9 +33,9 @@ class Links(NamedTuple):
     candidates: Rows
 
 
-def links_of(file: int, answers: Answers, keys: Rows) -> Links:
+def links_of(step: CorpusStep, file: int, answers: FileAnswers, keys: Rows) -> Links:
     """Return a file's links, from its answers and its keys in the order of their pages."""
-    duplicates = answers.duplicates
+    duplicates = step.needed_duplicates(answers.duplicates.rows())
     pairs = make_rows(
         PAIR,
         len(duplicates),

@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import UsageError
-from ...text.rows import Rows, bytes_of, join_rows
+from ...text.rows import Rows, join_rows
 from .batch import Batch
-from .keys import DUPLICATE, merge_duplicates, resolve_keys
+from .file_answers import merge_duplicates
+from .keys import DUPLICATE, Resolved, resolve_keys
+from .page_rows import PageRows
 from .run import key_rows, resolver_of
 from .step import CorpusStep
 
@@ -21,7 +23,7 @@ class ReducedKeys(NamedTuple):
     """The keys that are originals within a file, and the duplicates of those."""
 
     originals: Rows
-    duplicates: Rows
+    duplicates: PageRows
 
 
 class KeyCollector:
@@ -35,7 +37,7 @@ class KeyCollector:
         self._waiting: list[Rows] = []
         self._waiting_count = 0
         self._originals: list[Rows] = []
-        self._duplicates = bytearray()
+        self._duplicates = PageRows(DUPLICATE)
 
     def add(self, pages: Batch) -> None:
         keys = key_rows(self.step, pages)
@@ -55,22 +57,19 @@ class KeyCollector:
         """Return the result. At least one batch must have been added."""
         if self._waiting:
             self._resolve_waiting()
-        duplicates = np.frombuffer(self._duplicates, DUPLICATE)
         if len(self._originals) == 1:
-            return ReducedKeys(self._originals.pop(), duplicates)
+            return ReducedKeys(self._originals.pop(), self._duplicates)
         rest = self._resolve(self._originals)
-        merged = merge_duplicates(duplicates, rest.duplicates)
-        return ReducedKeys(rest.originals, self.step.needed_duplicates(merged))
+        return ReducedKeys(rest.originals, merge_duplicates(self._duplicates, rest.duplicates))
 
     def _resolve_waiting(self) -> None:
         reduced = self._resolve(self._waiting)
         self._waiting_count = 0
         self._originals.append(reduced.originals)
-        self._duplicates += bytes_of(self.step.needed_duplicates(reduced.duplicates))
+        self._duplicates.add(self.step.needed_duplicates(reduced.duplicates))
 
-    def _resolve(self, parts: list[Rows]) -> ReducedKeys:
+    def _resolve(self, parts: list[Rows]) -> Resolved:
         """Resolve these keys among themselves, and empty the list."""
         keys = join_rows(parts[0].dtype, parts)
         parts.clear()
-        resolved = resolve_keys(keys, np.zeros(len(keys), np.int64), resolver_of(self.step))
-        return ReducedKeys(resolved.originals, resolved.duplicates)
+        return resolve_keys(keys, np.zeros(len(keys), np.int64), resolver_of(self.step))

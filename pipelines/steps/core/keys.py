@@ -4,11 +4,10 @@ A key is a 128-bit hash of something that may repeat, such as a URL or a sentenc
 hash, the one with the lowest rank is the original, and the others are its duplicates.
 """
 
-import bisect
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -84,27 +83,6 @@ class Answers(NamedTuple):
 
     duplicates: Rows = make_rows(DUPLICATE, 0)
     copies: Rows = make_rows(COPIES, 0)
-
-    def for_pages(self, pages: Ints) -> Duplicates:
-        """Return those that concern a batch. Its pages and these rows must be in order."""
-        rows, found = _rows_of_pages(self.duplicates, pages)
-        copied_rows, counted = _rows_of_pages(self.copies, pages)
-        copies = np.ones(len(pages), np.int64)
-        copies[copied_rows] = counted["copies"]
-        return Duplicates(rows, found, copies)
-
-
-def _rows_of_pages(rows: Rows, pages: Ints) -> tuple[Ints, Rows]:
-    """Return the rows that belong to these pages, and before them the place of each among the pages."""
-    if not len(pages):
-        return ints(0), rows[:0]
-    # `np.searchsorted` would copy the whole column for each batch.
-    start = bisect.bisect_left(rows["page"], pages[0])
-    end = bisect.bisect_right(rows["page"], pages[-1])
-    nearby = rows[start:end]
-    places = np.searchsorted(pages, nearby["page"])
-    is_present = pages[places] == nearby["page"]
-    return places[is_present], np.compress(is_present, nearby)
 
 
 @functools.cache
@@ -184,45 +162,10 @@ def _copies_by_file(resolved: Resolved) -> dict[int, Rows]:
     return dict(group_rows(rows, resolved.original_files[copied]))
 
 
-def merge_duplicates(earlier: Rows, later: Rows, file: int = 0) -> Rows:
-    """Return the duplicates of one file in order, each naming the key that was kept in the end.
-
-    The earlier ones are in order, and name originals in this file. Each of those may since have turned out
-    to be a duplicate itself, and is then among the later ones.
-    """
-    later = pick_rows(later, np.argsort(places_of(later["page"], later["position"])))
-    merged = np.empty(len(earlier) + len(later), DUPLICATE)
-    _merge_duplicates(earlier, later, places_of(later["page"], later["position"]), file, merged)
-    return merged
-
-
 def places_of(major: Rows | Ints | int, minor: Rows | Ints) -> Ints:
     """Return one number for each page and position, or file and page, which sorts as they do."""
     places: Ints = np.asarray(major, np.int64) << 32 | minor.astype(np.int64)
     return places
-
-
-@kernel
-def _merge_duplicates(earlier: Any, later: Any, later_places: Ints, file: int, merged: Any) -> None:
-    taken = 0
-    for number in range(len(earlier)):
-        row = earlier[number]
-        place = signed(row["page"]) << 32 | signed(row["position"])
-        while taken < len(later) and later_places[taken] < place:
-            merged[number + taken] = later[taken]
-            taken += 1
-        merged[number + taken] = row
-        merged[number + taken]["original_file"] = file
-
-        original = signed(row["original_page"]) << 32 | signed(row["original_position"])
-        found = np.searchsorted(later_places, original)
-        if found < len(later) and later_places[found] == original:
-            # The key shares the outcome of what was its original.
-            merged[number + taken] = later[found]
-            merged[number + taken]["page"] = row["page"]
-            merged[number + taken]["position"] = row["position"]
-    for number in range(taken, len(later)):
-        merged[len(earlier) + number] = later[number]
 
 
 def find_originals(hashes: Words, ranks: Words) -> Ints:

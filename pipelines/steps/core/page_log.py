@@ -11,6 +11,7 @@ import numpy as np
 from ...text.kernel import Ints, Mask
 from ...text.rows import Rows, RowType, make_rows, row_type
 from .matches import Match
+from .page_rows import PageRows, StoredRows
 
 # In place of an original, for a page or line that is no duplicate.
 NOWHERE = 2**32 - 1
@@ -40,7 +41,7 @@ class StoredTables(NamedTuple):
 
     drops: bytes = b""
     counts: bytes = b""
-    cuts: bytes = b""
+    cuts: StoredRows = StoredRows()
     counted_labels: tuple[int, ...] = ()
     scores: bytes = b""
     matches: bytes = b""
@@ -83,7 +84,8 @@ class PageLog:
         self.counted_labels = set(tables.counted_labels)
         self.drops = LogTable(DROP, tables.drops)
         self.counts = LogTable(COUNT, tables.counts)
-        self.cuts = LogTable(CUT, tables.cuts)
+        # A page may have hundreds of these.
+        self.cuts = PageRows(CUT, tables.cuts)
         self.scores = LogTable(SCORE, tables.scores)
         self.matches = LogTable(MATCH, tables.matches)
         self.notes = LogTable(NOTE, tables.notes)
@@ -96,7 +98,7 @@ class PageLog:
         return StoredTables(
             drops=bytes(self.drops.content),
             counts=bytes(self.counts.content),
-            cuts=bytes(self.cuts.content),
+            cuts=self.cuts.stored(),
             scores=bytes(self.scores.content),
             matches=bytes(self.matches.content),
             notes=bytes(self.notes.content),
@@ -109,6 +111,9 @@ class PageLog:
             self._numbers[label] = len(self.labels)
             self.labels.append(label)
         return self._numbers[label]
+
+    def add_cuts(self, pages: Ints, **fields: Any) -> None:
+        self.cuts.add(make_rows(CUT, len(pages), page=pages, **fields))
 
     def match_of(self, row: np.void) -> Match:
         """Return the item that a row of `matches` names."""
@@ -143,6 +148,13 @@ class PageLog:
     def undo_work_after(self, step: int, pages: int) -> None:
         """Forget what later steps, which ran ahead, did to the pages that this step has now dropped."""
         is_gone = ~self.reached(step + 1, pages)
-        for table in (self.drops, self.counts, self.cuts, self.scores, self.matches, self.notes):
-            rows = table.rows()
-            table.remove(is_gone[rows["page"]] & (self.steps_of(rows) > step))
+
+        def is_undone(rows: Rows) -> Mask:
+            return np.take(is_gone, rows["page"]) & (self.steps_of(rows) > step)
+
+        for table in (self.drops, self.counts, self.scores, self.matches, self.notes):
+            table.remove(is_undone(table.rows()))
+        all_cuts = self.cuts
+        self.cuts = PageRows(CUT)
+        for cuts in all_cuts.parts():
+            self.cuts.add(np.compress(~is_undone(cuts), cuts))

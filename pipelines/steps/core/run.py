@@ -11,7 +11,9 @@ from ...text.kernel import Ints
 from ...text.rows import Rows, make_rows
 from .batch import Batch
 from .blame import blamed_on
-from .keys import Answers, Duplicates, Keys, Resolve, key_type, resolve_keys
+from .file_answers import FileAnswers
+from .keys import Duplicates, Keys, Resolve, key_type, resolve_keys
+from .page_rows import PageRows
 from .step import CorpusStep, PageStep, Step
 
 
@@ -58,7 +60,7 @@ def duplicates_within(step: CorpusStep, pages: Batch) -> Duplicates:
     """Find the duplicates of a batch that is the whole input."""
     keys = key_rows(step, pages)
     resolved = resolve_keys(keys, np.zeros(len(keys), np.int64), resolver_of(step))
-    return Answers(resolved.duplicates).for_pages(pages.numbers)
+    return FileAnswers(PageRows.of(resolved.duplicates)).for_pages(pages.numbers)
 
 
 def run_steps(
