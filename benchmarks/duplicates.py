@@ -1,7 +1,7 @@
 """Times the steps that deduplicate on your own Parquet files, beside datatrove's four stages of MinHash.
 
 A rate is MB of text per second of wall time, for the whole process, from Parquet to Parquet. Rounds take
-every build and the peer in turn, after a warm-up.
+the builds and the peer in turn, after a warm-up. The two steps that cut text run in the first round only.
 """
 
 import argparse
@@ -21,13 +21,16 @@ from c4forge.pipelines.inputs.inputs import Inputs
 
 COPY = "`--steps none`"
 MINHASH = "`near_duplicates`, transitive"
-BUILDS = {
+DROPPING_BUILDS = {
     COPY: [],
     "`exact_duplicates`": [{"step": "exact_duplicates"}],
     MINHASH: [{"step": "near_duplicates", "transitive": True}],
+}
+CUTTING_BUILDS = {
     "`dedup`, paragraphs": [{"step": "dedup", "unit": "paragraphs"}],
     "`repeated_substrings`": [{"step": "repeated_substrings"}],
 }
+BUILDS = DROPPING_BUILDS | CUTTING_BUILDS
 # This runs in datatrove's environment. Its defaults are ours: 5 words, and 14 bands of 8 hashes.
 DATATROVE_MINHASH = """
 import sys
@@ -102,11 +105,13 @@ def main() -> None:
     small = {name: time_build(args.peer_inputs, steps, args.workers)[1] for name, steps in BUILDS.items()}
     runs: dict[str, list[Run]] = {name: [] for name in BUILDS}
     peer_seconds = []
-    for _round in range(args.rounds):
-        for name, steps in BUILDS.items():
+    for round_number in range(args.rounds):
+        for name, steps in (DROPPING_BUILDS if round_number else BUILDS).items():
             runs[name].append(time_build(args.inputs, steps, args.workers)[0])
+            print(f"{name}: {runs[name][-1].seconds:.1f} s", file=sys.stderr)
         seconds, peer_kept = time_datatrove(args.peer_python, args.peer_inputs, args.workers)
         peer_seconds.append(seconds)
+        print(f"datatrove: {seconds:.1f} s", file=sys.stderr)
 
     our_mb = text_mb(args.inputs)
     medians = {name: statistics.median(run.seconds for run in runs[name]) for name in BUILDS}
