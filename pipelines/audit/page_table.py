@@ -69,7 +69,8 @@ def name_pages(corpus: OpenCorpus, places: Ints) -> PageTable:
         "dropped_by": pa.DictionaryArray.from_arrays(step_numbers, step_names),
     }
     unreadable = [one.file for one, found in zip(wanted, names, strict=True) if not found.is_readable]
-    return PageTable(places, columns, [file.summary.path for file in unreadable])
+    # A frozen file has one number for each step that compared with it.
+    return PageTable(places, columns, list(dict.fromkeys(file.summary.path for file in unreadable)))
 
 
 def _joined(parts: Iterable[pa.Array]) -> pa.Array:

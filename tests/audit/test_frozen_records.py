@@ -11,6 +11,7 @@ from tables import build, write_tables
 from c4forge.pipelines.audit import files
 from c4forge.pipelines.audit.corpus import OpenCorpus
 from c4forge.pipelines.audit.explain import explain
+from c4forge.pipelines.audit.export_duplicates import export_duplicates
 
 DATE = "2019-04-18T10:00:00Z"
 OLD_ROWS = [
@@ -99,6 +100,15 @@ def test_a_frozen_file_that_is_not_as_it_was_is_still_named(tmp_path, run, form,
     assert f"It was replaced by {path}, record {number} (in the frozen corpus)." in explained
     assert (row["original_input"], row["original_record"], row["original_url"]) == (str(path), number, None)
     assert [pair["original"]["passages"] for pair in step["duplicates"]["pairs"]] == [None, None]
+
+
+def test_the_export_names_a_missing_file_once_for_two_steps(tmp_path):
+    old = write_rows(tmp_path / "old.jsonl", OLD_ROWS)
+    new = write_rows(tmp_path / "new.jsonl", [{"text": article(5)}, {"text": article(2).upper()}])
+    build(new, tmp_path / "out", ["exact_duplicates", "near_duplicates"], against=str(old))
+    old.unlink()
+    exported = export_duplicates(tmp_path / "out", tmp_path)
+    assert (exported.dropped_pairs, exported.unreadable_files) == (2, [str(old)])
 
 
 def test_a_frozen_file_whose_rows_were_reordered_gives_no_wrong_original(tmp_path, run):
