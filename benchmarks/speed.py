@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import psutil
@@ -63,10 +64,13 @@ def cpu_seconds_of_children() -> float:
     return times.children_user + times.children_system
 
 
-def time_build(inputs: list[str], recipe: str, workers: int) -> tuple[float, Run]:
+def time_build(
+    inputs: list[str], recipe: str, workers: int, settings: Sequence[str] = ()
+) -> tuple[float, Run]:
     """Build into a temporary folder, and return the MB of input and the measurements."""
     with tempfile.TemporaryDirectory() as out:
         options = ["--output", out, "--recipe", recipe, "--workers", str(workers)]
+        options += [f"--set={setting}" for setting in settings]
         run = measure([sys.executable, "-m", "c4forge.pipelines", "build", *inputs, *options])
         files = json.loads(Path(out, "manifest.json").read_bytes())["inputs"]
     return sum(file["inflated_bytes"] for file in files) / 1e6, run

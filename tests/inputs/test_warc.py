@@ -1,7 +1,6 @@
 """Raw crawls: HTTP responses as servers send them, and pages that would stall an extractor."""
 
 import gzip
-import json
 import random
 import re
 import subprocess
@@ -15,6 +14,7 @@ from compression import zstd
 import brotli
 import pytest
 from crawls import documents, prose, record, write_wet
+from extraction import score
 from read_pages import KEPT, read_file, reread_page
 
 from c4forge.pipelines.errors import UsageError
@@ -22,7 +22,7 @@ from c4forge.pipelines.inputs.inputs import Inputs
 from c4forge.pipelines.inputs.reader import MAX_RESPONSES_IN_A_BATCH, read_records
 from c4forge.pipelines.inputs.records import ReadLog, ReadOptions
 from c4forge.pipelines.inputs.source import Source
-from c4forge.pipelines.steps.extractor.main_text import main_text
+from c4forge.pipelines.steps.extractor.with_trafilatura import main_text
 
 SENTENCE = "The café by the river opens at nine, and closes when the last boat has gone. "
 TEXT = (SENTENCE * 5).strip()
@@ -301,14 +301,8 @@ def test_real_archives_give_text_without_bad_characters(data):
     assert not any("\ufffd" in page.text for page in pages)
 
 
-def test_articles_agree_with_their_labels(data):
-    def grams(text):
-        words = re.findall(r"\w+", text)
-        return Counter(tuple(words[i : i + 4]) for i in range(len(words) - 3))
-
-    labels = json.loads((data / "pages/articles.truth.json").read_bytes())
-    texts = {page.url: page.text for page in pages_of(data / "pages/articles.warc.gz")}
-    pairs = [(grams(texts[url]), grams(label)) for url, label in labels.items()]
-    precision = sum((ours & true).total() / max(1, ours.total()) for ours, true in pairs) / len(pairs)
-    recall = sum((ours & true).total() / true.total() for ours, true in pairs) / len(pairs)
-    assert 2 * precision * recall / (precision + recall) >= 0.95
+@pytest.mark.parametrize(
+    ("extractor", "f1"), [("trafilatura", 0.95), ("trafilatura-precision", 0.95), ("resiliparse", 0.9)]
+)
+def test_articles_agree_with_their_labels(data, extractor, f1):
+    assert score(data / "pages/articles.warc.gz", data / "pages/articles.truth.json", extractor).f1 >= f1

@@ -11,7 +11,7 @@ from c4forge.pipelines import load_recipe
 from c4forge.pipelines.build.in_process import build_in_process
 from c4forge.pipelines.build.job import Job
 from c4forge.pipelines.inputs.inputs import Inputs
-from c4forge.pipelines.steps.extractor import responses
+from c4forge.pipelines.steps.extractor import with_trafilatura
 
 WANTED = [f"http://wanted.test/{number}" for number in range(4)]
 UNWANTED = [f"http://unwanted.test/{number}" for number in range(4)]
@@ -36,13 +36,13 @@ def inputs(web):
 def extractions(monkeypatch):
     """The number of times that this process has extracted each URL's page."""
     counts = Counter()
-    main_text = responses.main_text
+    main_text = with_trafilatura.main_text
 
-    def counted(html, *settings):
+    def counted(html, **settings):
         counts[re.search("<title>(.*)</title>", html)[1]] += 1
-        return main_text(html, *settings)
+        return main_text(html, **settings)
 
-    monkeypatch.setattr(responses, "main_text", counted)
+    monkeypatch.setattr(with_trafilatura, "main_text", counted)
     return counts
 
 

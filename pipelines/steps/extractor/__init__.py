@@ -1,6 +1,8 @@
 """Turns the HTTP responses of a WARC file into text."""
 
 import contextlib
+import functools
+from collections.abc import Callable
 from importlib import metadata
 from typing import Literal
 
@@ -12,7 +14,7 @@ from ..core import Batch, PageStep, Reason
 from .no_text import NoText
 
 # Another version of one of these may give another text.
-_LIBRARIES = ("trafilatura", "lxml", "w3lib")
+_LIBRARIES = {"trafilatura": ("trafilatura", "lxml", "w3lib"), "resiliparse": ("resiliparse", "w3lib")}
 
 
 class Extractor(PageStep):
@@ -23,10 +25,12 @@ class Extractor(PageStep):
     lines. It needs the `html` extra.
     """
 
-    library: Literal["trafilatura"] = "trafilatura"
-    """The library that finds the main text."""
+    library: Literal["trafilatura", "resiliparse"] = "trafilatura"
+    """The library that finds the main text. Resiliparse is several times as fast as trafilatura, and keeps
+    more of the text around an article."""
     favor_precision: bool = False
-    """Whether trafilatura leaves out more of the doubtful text, as it does for FineWeb."""
+    """Whether trafilatura leaves out more of the doubtful text, as it does for FineWeb. Resiliparse has no
+    such setting."""
 
     main_setting = "library"
     rewrites_text = True
@@ -43,29 +47,40 @@ class Extractor(PageStep):
         if responses is None:
             return pages.as_read()
         try:
-            from .responses import text_of_response
+            from .responses import html_of_response
+
+            main_text = self._load_library()
         except ImportError as error:
             raise MissingExtraError(
                 f"The input holds raw HTML, and {error.name or error} is missing to turn it into text. "
-                "Install c4forge with its `html` extra."
+                "Install c4forge's `html` extra with `pip install '.[html]'` in its clone."
             ) from None
 
         texts = list(map(bytes, pages.text.views()))
         codes = np.zeros(len(pages), np.int64)
         urls = pages.urls
         for row in np.flatnonzero(responses.is_response).tolist():
-            text = text_of_response(
-                texts[row], urls[row], bool(responses.is_truncated[row]), self.favor_precision
-            )
+            html = html_of_response(texts[row], urls[row], bool(responses.is_truncated[row]))
+            text = html if isinstance(html, NoText) else main_text(html)
             if isinstance(text, NoText):
                 codes[row] = text
                 text = ""
             texts[row] = text.encode(errors="replace")
         return pages.with_text(Texts.of_bytes(texts)).drop_by_code(codes, NoText).as_read()
 
+    def _load_library(self) -> Callable[[str], str | NoText]:
+        """Return the function that finds a page's main text."""
+        if self.library == "resiliparse":
+            from . import with_resiliparse
+
+            return with_resiliparse.main_text
+        from . import with_trafilatura
+
+        return functools.partial(with_trafilatura.main_text, favor_precision=self.favor_precision)
+
     def content_hashes(self) -> dict[str, str]:
         versions = {}
-        for library in _LIBRARIES:
+        for library in _LIBRARIES[self.library]:
             with contextlib.suppress(metadata.PackageNotFoundError):
                 versions[f"version:{library}"] = metadata.version(library)
         return versions

@@ -9,7 +9,6 @@ from w3lib.encoding import html_to_unicode
 from warcio.bufferedreaders import ChunkedDataReader
 from warcio.statusandheaders import StatusAndHeadersParser, StatusAndHeadersParserException
 
-from .main_text import main_text
 from .no_text import NoText
 
 # Common Crawl cuts a payload off at this size. Its older crawls did so at the smaller one.
@@ -34,13 +33,8 @@ class _Head(NamedTuple):
     size: int
 
 
-def text_of_response(response: bytes, url: str, is_truncated: bool, favor_precision: bool) -> str | NoText:
-    """Return the main text of the response's page, or the reason that there is none."""
-    html = _html_of(response, url, is_truncated)
-    return html if isinstance(html, NoText) else main_text(html, favor_precision)
-
-
-def _html_of(response: bytes, url: str, is_truncated: bool) -> str | NoText:
+def html_of_response(response: bytes, url: str, is_truncated: bool) -> str | NoText:
+    """Return the response's page, or the reason that there is none."""
     try:
         head = _read_head(response[:MAX_HEAD_BYTES])
     except StatusAndHeadersParserException, EOFError:

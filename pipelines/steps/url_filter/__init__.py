@@ -52,8 +52,10 @@ class UrlFilter(PageStep):
         addresses = self._addresses
         if self.lists:
             pages.record_fact(_FACTS, _WITHOUT_SCHEME, addresses.urls_without_scheme)
-        # The hash that stands in for a missing URL may spell a word.
-        urls = ["" if url.startswith(NO_URL_SCHEME) else url for url in pages.urls]
+        urls = pages.urls
+        if pages.facts.are_rows:
+            # The hash that stands in for a missing URL may spell a word.
+            urls = ["" if url.startswith(NO_URL_SCHEME) else url for url in urls]
         hosts = addresses.find_hosts(urls)
         word, soft_words, subword = self._words.find(urls, self.min_soft_words)
 

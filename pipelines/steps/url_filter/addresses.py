@@ -54,7 +54,7 @@ class Addresses(NamedTuple):
         return found
 
     def find_urls(self, urls: list[str]) -> Mask:
-        return _are_among(Texts.of(urls), self.urls)
+        return _are_among(Texts.of_lines("\n".join(urls).encode(errors="replace")), self.urls)
 
     def _may_be_listed(self, urls: list[str]) -> Mask:
         """Say which URLs have a host with a listed ending, or one that is not ordinary."""
