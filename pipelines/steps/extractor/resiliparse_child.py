@@ -38,8 +38,11 @@ def serve(max_elements: int, max_depth: int, max_memory_bytes: int, max_cpu_seco
     # The limit may be lower already, and macOS takes none.
     with contextlib.suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_AS, (max_memory_bytes, max_memory_bytes))
-    while sys.stdin.buffer.peek():  # type: ignore[attr-defined]
-        source = pickle.load(sys.stdin.buffer)
+    while True:
+        try:
+            source = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
         # The timer's signal has no handler, so it ends the process even within native code.
         signal.setitimer(signal.ITIMER_PROF, max_cpu_seconds)
         try:
