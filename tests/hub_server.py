@@ -1,4 +1,4 @@
-"""The part of the Hugging Face Hub's API that reading a data set uses, on loopback."""
+"""The part of the Hugging Face Hub's API that reading a data set or a model uses, on loopback."""
 
 import dataclasses
 import hashlib
@@ -15,7 +15,7 @@ _API = re.compile(
     r"/api/datasets/(?P<name>[^/]+/[^/]+)(/(?P<action>[^/]+)(/(?P<revision>[^/]+)(/(?P<path>.*))?)?)?"
 )
 _DOWNLOAD = re.compile(
-    r"/datasets/(?P<name>[^/]+/[^/]+)/(?P<action>resolve)/(?P<revision>[^/]+)/(?P<path>.*)"
+    r"(/datasets)?/(?P<name>[^/]+/[^/]+)/(?P<action>resolve)/(?P<revision>[^/]+)/(?P<path>.*)"
 )
 
 
@@ -77,12 +77,20 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         else:
             self._answer(parts["name"], commit, parts["action"], parts["path"])
 
-    do_POST = do_GET
+    do_POST = do_HEAD = do_GET
 
     def _answer(self, name, commit, action, path):
-        if action == "resolve":
-            blob = f"{self.server.owner.downloads.url}/{_blob_id(commit.files[path])}"
-            self._send(302, headers={"Location": blob})
+        if action == "resolve" and path not in commit.files:
+            self._send(404, headers={"X-Error-Code": "EntryNotFound"})
+        elif action == "resolve":
+            content = commit.files[path]
+            facts = {
+                "X-Repo-Commit": commit.sha,
+                "X-Linked-Etag": _blob_id(content),
+                "X-Linked-Size": len(content),
+            }
+            blob = f"{self.server.owner.downloads.url}/{_blob_id(content)}"
+            self._send(302, headers={"Location": blob, **facts})
         elif action == "tree":
             self._send_tree(commit, path)
         elif action == "paths-info":
@@ -111,4 +119,5 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         for name, text in {"Content-Length": len(body), **(headers or {})}.items():
             self.send_header(name, text)
         self.end_headers()
-        self.wfile.write(body)
+        if self.command != "HEAD":
+            self.wfile.write(body)

@@ -1,6 +1,7 @@
 """The dataset card, through which `datasets.load_dataset` finds the splits, and its picture."""
 
 import dataclasses
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -88,7 +89,7 @@ def dataset_card(manifest: Manifest, recipe: RecipeFacts) -> bytes:
     for code in codes:
         shards = [shard for shard in manifest.shards if shard.language == code]
         configs.append(_Config(code, _filled_splits(shards), f"{code}."))
-    tags = [code.partition("-")[0] for code in codes or [recipe.language] if code]
+    tags = [re.split("[-_]", code)[0] for code in codes or [recipe.language] if code]
     is_crawled = all(file.is_archive for file in manifest.inputs)
     card = render(
         "card.md",

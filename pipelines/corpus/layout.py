@@ -11,6 +11,8 @@ TIMING_FILE = "timing.json"
 SPLITS = ("train", "validation")
 # The code of a shard whose language is not known.
 UNDETERMINED = "und"
+# The pattern of a code in a shard's name, such as `de`, `ru-Latn` or `deu_Latn`.
+LANGUAGE_CODE = "[A-Za-z_-]{1,64}"
 FOLDERS = (*SPLITS, "rejected", "index")
 TOP_FILES = (STATISTICS_FILE, TIMING_FILE, PICTURE_FILE, CARD_FILE, MANIFEST_FILE)
 
@@ -20,7 +22,7 @@ OWNER_FILE = f"{PENDING}/owner.json"
 # The commits at which it reads data sets on the Hub.
 COMMITS_FILE = f"{PENDING}/commits.json"
 
-_SHARD = re.compile(r"(train|validation|rejected)/([A-Za-z-]+\.)?part-\d+-of-\d+\.parquet")
+_SHARD = re.compile(rf"(train|validation|rejected)/({LANGUAGE_CODE}\.)?part-\d+-of-\d+\.parquet")
 _INDEX_PART = re.compile(r"index/[a-z]+-\d+-of-\d+\.(bin|parquet)")
 
 

@@ -7,6 +7,7 @@ from ..steps.extractor import Extractor
 from ..steps.registry import REGISTRY, Phase
 
 _LANGUAGE_CHECKS = ("english_only", "languages")
+_REPLACED_BY_LANGUAGES = ("english_only", "fasttext_language")
 
 
 def usual_order(steps: Sequence[Step], own_classes: Iterable[type[Step]]) -> list[str]:
@@ -39,8 +40,12 @@ def _usual_successor(own: type[Step]) -> str:
 def with_step(steps: list[Step], new: Step, order: list[str]) -> list[Step]:
     """Add a step after the first occurrence of each step that usually comes before it."""
     names = [step.name for step in steps]
-    if new.name == "languages" and "english_only" in names:
-        return [new if step.name == "english_only" else step for step in steps]
+    if new.name == "languages" and set(names) & set(_REPLACED_BY_LANGUAGES):
+        return [new if step.name in _REPLACED_BY_LANGUAGES else step for step in steps]
+    if new.name == "fasttext_language" and "english_only" in names:
+        # It runs once, since a second run would replace the stored scores and cost another pass.
+        place = names.index("english_only")
+        return [*steps[:place], new, *(step for step in steps[place:] if step.name != "english_only")]
     predecessors = [name for name in order[: order.index(new.name)] if name in names]
     if len(predecessors) == len(set(names)):
         return [*steps, new]

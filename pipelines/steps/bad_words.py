@@ -78,6 +78,11 @@ class BadWords(PageStep):
     def in_context(self, earlier: Sequence[Step], later: Sequence[Step]) -> Self:
         if self.words == BY_LANGUAGE and _names_languages(later) and not _names_languages(earlier):
             raise UsageError(f"bad_words={BY_LANGUAGE} needs each page's language. Put languages before it.")
+        stores_language = any(step.name == "fasttext_language" for step in earlier)
+        if self.words == BY_LANGUAGE and stores_language and not _names_languages(earlier):
+            raise UsageError(
+                f"bad_words={BY_LANGUAGE} goes by a page's shard. Add --set language_shards=true."
+            )
         return self
 
     def still_holds(self, later: Sequence[Step]) -> bool:

@@ -40,10 +40,12 @@ _STEPS = {
     Phase.FILTER: [
         "english_only:EnglishOnly",
         "languages:Languages",
+        "fasttext.language:FasttextLanguage",
         "bad_words:BadWords",
         "gopher.quality:GopherQuality",
         "gopher.repetition:GopherRepetition",
         "decontaminate:Decontaminate",
+        "fasttext.classifier:Classifier",
         "own_rules:PageScores",
         "keep_if:KeepIf",
     ],

@@ -2,7 +2,7 @@
 
 downloads/KEY/.lock         held by the process that downloads
 downloads/KEY/SHA256        the file, named by its hash
-downloads/KEY/record.json   that hash, and the size and the stamp that the server gave
+downloads/KEY/record.json   that hash, a checksum, and the size and the stamp that the server gave
 """
 
 import contextlib
@@ -21,10 +21,12 @@ from .. import package
 from ..errors import BuildError, UsageError
 from ..notices import notify
 from . import STORES, FileFacts, Folder, RemoteFolder, open_location, scheme_of
+from .checksums import ChecksumWriter, checksum_of
 from .spare_folders import made_private, spare_folder
 
 MAX_IDLE_DAYS = 30
 _RECORD = "record.json"
+_LOCK = ".lock"
 _PARTIAL = ".partial"
 _BLOCK_BYTES = 2**22
 
@@ -36,7 +38,12 @@ class LocalFile(NamedTuple):
 
 class _Record(msgspec.Struct):
     sha256: str
+    # This is checked at each use, since it is many times as fast as the hash.
+    crc32: int
     facts: FileFacts | None
+
+    def file_in(self, entry: Path) -> LocalFile:
+        return LocalFile(str(entry / self.sha256), self.sha256)
 
 
 def download(location: str) -> LocalFile:
@@ -45,34 +52,27 @@ def download(location: str) -> LocalFile:
         record = _sound_record(entry)
         try:
             facts = _facts_of(location)
-        except (BuildError, OSError) as error:
-            if not record or isinstance(error, UsageError):
+        except UsageError:
+            raise
+        except BuildError, OSError:
+            if not record:
                 raise
             notify(f"{location} cannot be reached, so the copy from an earlier download is used.")
-            return LocalFile(str(entry / record.sha256), record.sha256)
+            return record.file_in(entry)
         if record and facts and facts.stamp and facts == record.facts:
-            return LocalFile(str(entry / record.sha256), record.sha256)
-
+            return record.file_in(entry)
         size = f" ({facts.size / 1e6:,.1f} MB)" if facts else ""
         notify(f"Downloading {location}{size} to {entry.parent}.")
-        file = _copy_into(entry, location)
-        if record and record.sha256 != file.sha256:
-            (entry / record.sha256).unlink()
-        (entry / _RECORD).write_bytes(msgspec.json.encode(_Record(file.sha256, facts)))
-        return file
+        return _copy_into(entry, location, facts).file_in(entry)
 
 
 def copy_with_hash(location: str, sha256: str) -> LocalFile | None:
     """Return this machine's copy of a file whose hash is known, or None if the location has other content."""
     with _locked_entry(sha256) as entry:
-        file = LocalFile(str(entry / sha256), sha256)
-        if os.path.exists(file.path):
-            return file
-        copied = _copy_into(entry, location)
-        if copied != file:
-            os.remove(copied.path)
-            return None
-        return file
+        record = _sound_record(entry)
+        if not record or record.sha256 != sha256:
+            record = _copy_into(entry, location, facts=None)
+        return record.file_in(entry) if record.sha256 == sha256 else None
 
 
 def _facts_of(location: str) -> FileFacts | None:
@@ -88,25 +88,28 @@ def _sound_record(entry: Path) -> _Record | None:
     """Return the record of an earlier download, unless the file is missing or has been damaged since."""
     try:
         record = msgspec.json.decode((entry / _RECORD).read_bytes(), type=_Record)
-        with open(entry / record.sha256, "rb") as file:
-            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        is_sound = checksum_of(Folder(str(entry)), record.sha256) == record.crc32
     except OSError, msgspec.DecodeError:
         return None
-    return record if sha256 == record.sha256 else None
+    return record if is_sound else None
 
 
-def _copy_into(entry: Path, location: str) -> LocalFile:
-    """Copy a file, and name the copy by its hash once it is whole."""
+def _copy_into(entry: Path, location: str, facts: FileFacts | None) -> _Record:
+    """Copy a file in place of any earlier version. A process that has mapped that one can still read it."""
     _delete_idle_entries(entry.parent)
     folder = Folder(str(entry))
     folder.delete_drafts()
     digest = hashlib.sha256()
-    with open_location(location) as source, folder.create(_PARTIAL, durable=True) as target:
+    with open_location(location) as source, folder.create(_PARTIAL) as target:
+        writer = ChecksumWriter(target)
         while block := source.read(_BLOCK_BYTES):
             digest.update(block)
-            target.write(block)
-    path = (entry / _PARTIAL).replace(entry / digest.hexdigest())
-    return LocalFile(str(path), digest.hexdigest())
+            writer.write(block)
+    record = _Record(digest.hexdigest(), writer.checksum, facts)
+    (entry / _PARTIAL).replace(entry / record.sha256)
+    folder.write(_RECORD, msgspec.json.encode(record))
+    folder.delete_each(set(folder.names()) - {record.sha256, _RECORD, _LOCK})
+    return record
 
 
 @contextlib.contextmanager
@@ -116,7 +119,7 @@ def _locked_entry(key: str) -> Iterator[Path]:
     entry.mkdir(exist_ok=True)
     # The folder's time says when it was last used.
     os.utime(entry)
-    with open(entry / ".lock", "ab") as lock:
+    with open(entry / _LOCK, "ab") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield entry
 

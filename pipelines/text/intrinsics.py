@@ -20,23 +20,23 @@ _INT64 = ir.IntType(64)
 _VECTOR = ir.VectorType(_BYTE, BLOCK)
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, kind: Any = _BYTE) -> Any:
+def address_of(context: Any, builder: Any, array_type: Any, array: Any, at: Any, kind: Any = _BYTE) -> Any:
     """Emit the address of array[at], as a pointer to a value of some kind."""
     first_item = context.make_array(array_type)(context, builder, array).data
     return builder.bitcast(builder.gep(first_item, [at]), kind.as_pointer())
 
 
-def _repeated(builder: Any, byte: Any) -> Any:
-    """Emit a vector that has the same byte in every place."""
-    in_first_place = builder.insert_element(_VECTOR(ir.Undefined), byte, _INT32(0))
-    all_from_first_place = ir.VectorType(_INT32, BLOCK)(None)
+def repeated(builder: Any, value: Any, kind: Any = _VECTOR) -> Any:
+    """Emit a vector that has the same value in every place."""
+    in_first_place = builder.insert_element(kind(ir.Undefined), value, _INT32(0))
+    all_from_first_place = ir.VectorType(_INT32, kind.count)(None)
     return builder.shuffle_vector(in_first_place, in_first_place, all_from_first_place)
 
 
 def _in_range(builder: Any, block: Any, low: Any, high: Any) -> Any:
     """Emit `low <= byte <= high` for each byte. One comparison does, as a byte below `low` wraps around."""
-    above_low = builder.sub(block, _repeated(builder, low))
-    width = _repeated(builder, builder.sub(high, low))
+    above_low = builder.sub(block, repeated(builder, low))
+    width = repeated(builder, builder.sub(high, low))
     return builder.icmp_unsigned("<=", above_low, width)
 
 
@@ -45,7 +45,7 @@ def _compare_block(_typing: Any, data_type: Any, _at: Any, _low: Any, _high: Any
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         data, at, low, high = values
-        block = builder.load(_address(context, builder, data_type, data, at, _VECTOR), align=1)
+        block = builder.load(address_of(context, builder, data_type, data, at, _VECTOR), align=1)
         mask = builder.bitcast(_in_range(builder, block, low, high), ir.IntType(BLOCK))
         return builder.zext(mask, _INT64)
 
@@ -57,11 +57,11 @@ def _lower_block(_typing: Any, target_type: Any, _to: Any, source_type: Any, _st
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
         target, to, source, start = values
-        block = builder.load(_address(context, builder, source_type, source, start, _VECTOR), align=1)
+        block = builder.load(address_of(context, builder, source_type, source, start, _VECTOR), align=1)
         is_capital = _in_range(builder, block, _BYTE(ord("A")), _BYTE(ord("Z")))
         with_case_bit = builder.or_(block, _VECTOR([0x20] * BLOCK))
         lowered = builder.select(is_capital, with_case_bit, block)
-        builder.store(lowered, _address(context, builder, target_type, target, to, _VECTOR), align=1)
+        builder.store(lowered, address_of(context, builder, target_type, target, to, _VECTOR), align=1)
 
     return types.void(target_type, types.int64, source_type, types.int64), generate
 
@@ -71,8 +71,8 @@ def _move_bytes(_typing: Any, target_type: Any, _to: Any, source_type: Any, _sta
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
         target, to, source, start, size = values
-        target_address = _address(context, builder, target_type, target, to)
-        source_address = _address(context, builder, source_type, source, start)
+        target_address = address_of(context, builder, target_type, target, to)
+        source_address = address_of(context, builder, source_type, source, start)
         cgutils.raw_memmove(builder, target_address, source_address, size, itemsize=1)
 
     return types.void(target_type, types.int64, source_type, types.int64, types.int64), generate
@@ -83,7 +83,7 @@ def _load_word(_typing: Any, data_type: Any, _at: Any) -> Any:
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         data, at = values
-        return builder.load(_address(context, builder, data_type, data, at, _INT64), align=1)
+        return builder.load(address_of(context, builder, data_type, data, at, _INT64), align=1)
 
     return types.uint64(data_type, types.int64), generate
 
@@ -93,7 +93,7 @@ def _prefetch_item(_typing: Any, array_type: Any, _at: Any) -> Any:
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
         array, at = values
-        address = _address(context, builder, array_type, array, at)
+        address = address_of(context, builder, array_type, array, at)
         function_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
         function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
         for_reading = _INT32(0)
@@ -115,9 +115,20 @@ def _trailing_zeros(_typing: Any, _mask: Any) -> Any:
     return types.int64(types.int64), generate
 
 
+def _count_bits(_typing: Any, _mask: Any) -> Any:
+    """Return the number of bits that are set."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        (mask,) = values
+        return builder.ctpop(mask)
+
+    return types.int64(types.int64), generate
+
+
 compare_block = intrinsic(_compare_block)
 lower_block = intrinsic(_lower_block)
 move_bytes = intrinsic(_move_bytes)
 load_word = intrinsic(_load_word)
 prefetch_item = intrinsic(_prefetch_item)
 trailing_zeros = intrinsic(_trailing_zeros)
+count_bits = intrinsic(_count_bits)

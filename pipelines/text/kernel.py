@@ -20,12 +20,15 @@ Ints = NDArray[np.int64]
 # 64-bit machine words, such as hashes.
 Words = NDArray[np.uint64]
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 # Numba adds a signed and an unsigned number as floats, so kernels widen what they load with this.
 signed = cast(Callable[[Any], int], np.int64)
 
 # The bytes in one vector. A mask with a bit for each leaves half of a 64-bit number for bits that carry over.
 BLOCK = 32
+# The 32-bit numbers in one vector of `lanes.py`.
+LANES = 16
 
 _OPTIONS = {"_nrt": False, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 

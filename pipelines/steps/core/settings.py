@@ -103,7 +103,7 @@ class Setting(NamedTuple):
         if isinstance(value, list | tuple):
             return list(value) if _takes_paths(self.annotation) else []
         is_path = FilePath in (self.annotation, *typing.get_args(self.annotation))
-        return [value] if is_path and isinstance(value, str) else []
+        return [value] if is_path and isinstance(value, str) and value else []
 
 
 # msgspec makes every subclass frozen too, and the decorator tells type checkers so.
