@@ -11,9 +11,10 @@ from ..notices import printable
 def say(*lines: str, to: TextIO | None = None) -> None:
     """Print lines, with control characters and those that the terminal lacks spelled out."""
     stream = to or sys.stdout
+    # A stream in memory has no encoding.
+    encoding = stream.encoding or "utf-8"
     for line in lines:
-        encoded = printable(line).encode(stream.encoding, "backslashreplace")
-        print(encoded.decode(stream.encoding), file=stream)
+        print(printable(line).encode(encoding, "backslashreplace").decode(encoding), file=stream)
 
 
 def print_json(facts: object) -> None:

@@ -181,6 +181,9 @@ def test_own_code_and_every_round_give_the_rows_of_apply_recipe(master, sample, 
 
     changes = {"allow_urls": "urls", "near_duplicates": True, "mask_emails": True, "split": False}
     changes |= {"spark_steps:Wordy": True, "wordy.min_words": 75, "keep_if": "about.row != 9"}
+    quoted = apply_recipe(table, load_recipe(EXAMPLE, **changes)).kept["text"][-1].as_py()
+    (tmp_path / "test-set.txt").write_text(quoted)
+    changes["decontaminate"] = "test-set.txt"
     settings = ["--recipe", EXAMPLE, *(f"--set={key}={value}" for key, value in changes.items())]
     for name, runner in (("local", []), ("spark", on_spark(master))):
         status, _, err = run("build", "in", "-o", name, *settings, *runner)
@@ -192,7 +195,7 @@ def test_own_code_and_every_round_give_the_rows_of_apply_recipe(master, sample, 
     assert found.steps == in_memory.steps
 
     assert found.counts["lines"]["call_to_action"] >= 8
-    assert {"allow_urls", "wordy", "keep_if"} <= set(in_memory.dropped["step"].to_pylist())
+    assert {"allow_urls", "wordy", "keep_if", "decontaminate"} <= set(in_memory.dropped["step"].to_pylist())
     assert in_memory.kept["about"][0]["by"].as_py() == ["email@example.com"]
 
 
