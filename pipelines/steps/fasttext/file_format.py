@@ -91,7 +91,8 @@ class QuantisedMatrix(NamedTuple):
         return np.hstack([choices[codes[:, part]] for part, choices in enumerate(self.centroids)])
 
     def norms(self, rows: NDArray[Any]) -> Singles:
-        return np.take(self.norm_centroids, self.norm_codes[rows])
+        norms: Singles = self.norm_centroids[self.norm_codes[rows]]
+        return norms
 
 
 type Matrix = DenseMatrix | QuantisedMatrix
