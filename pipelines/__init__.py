@@ -37,6 +37,7 @@ if TYPE_CHECKING:
         UpTo100,
         once_per_worker,
     )
+    from .training.train import TrainedClassifier, train_classifier
 
 __all__ = [
     "ApplySteps",
@@ -68,6 +69,7 @@ __all__ = [
     "Share",
     "Spark",
     "StepError",
+    "TrainedClassifier",
     "UpTo100",
     "UsageError",
     "apply_recipe",
@@ -77,6 +79,7 @@ __all__ = [
     "once_per_worker",
     "plan_build",
     "submit_to_dataflow",
+    "train_classifier",
 ]
 
 # Each name is loaded on first use. Beam takes a second to import, and workers and `--help` do without it.
@@ -114,6 +117,7 @@ _NAMES_BY_MODULE = {
         "UpTo100",
         "once_per_worker",
     ],
+    "training.train": ["TrainedClassifier", "train_classifier"],
 }
 
 

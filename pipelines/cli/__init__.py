@@ -19,7 +19,7 @@ from ..runners.quiet import do_without_beams_connectors
 from .terminal import say
 
 _COMMANDS = (
-    *("build", "plan", "mirror", "recipes", "steps", "try_"),
+    *("build", "plan", "mirror", "recipes", "steps", "try_", "train_classifier"),
     *("report", "explain", "show", "verify", "export", "sample"),
 )
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
@@ -49,9 +49,8 @@ def make_parser() -> argparse.ArgumentParser:
     for module_name in _COMMANDS:
         module = importlib.import_module(f".{module_name}", __name__)
         description = f"{module.SUMMARY[0].upper()}{module.SUMMARY[1:]}."
-        command = commands.add_parser(
-            module_name.removesuffix("_"), help=module.SUMMARY, description=description
-        )
+        name = module_name.removesuffix("_").replace("_", "-")
+        command = commands.add_parser(name, help=module.SUMMARY, description=description)
         command.set_defaults(run=module.run)
         module.add_arguments(command)
     return parser

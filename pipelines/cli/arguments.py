@@ -8,13 +8,17 @@ if TYPE_CHECKING:
 
 
 def add_inputs(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add(
+    parser.add_argument(
         "inputs",
         nargs="+",
         metavar="INPUT",
         help="a file, folder, glob, URL, hf:// data set, crawl id or wet.paths.gz",
     )
+    add_input_options(parser)
+
+
+def add_input_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     add("--base-url", metavar="URL", help="where crawls lie (default: Common Crawl's web server)")
     add("--source", choices=("wet", "warc"), type=str.lower, default="wet", help="which files of a crawl")
     add("--max-files", type=int, metavar="N", help="take only the first N files by name")

@@ -6,7 +6,7 @@ any memory.
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -81,12 +81,18 @@ def _once_each(places: Ints) -> Ints:
 
 
 def _cluster_of_each(places: Ints, links: list[Links]) -> Ints:
+    numbered = (
+        (np.searchsorted(places, pairs["duplicate"]), np.searchsorted(places, pairs["original"]))
+        for pairs, _ in links
+    )
+    return join_pairs(len(places), numbered)
+
+
+def join_pairs(page_count: int, pairs: Iterable[tuple[Ints, Ints]]) -> Ints:
     """Return, for each page, the number of the first page of its cluster. This is union-find."""
-    parents = np.arange(len(places))
-    for pairs, _ in links:
-        _unite(
-            parents, np.searchsorted(places, pairs["duplicate"]), np.searchsorted(places, pairs["original"])
-        )
+    parents = np.arange(page_count)
+    for ones, others in pairs:
+        _unite(parents, ones, others)
     _point_to_roots(parents)
     return parents
 

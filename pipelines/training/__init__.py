@@ -1,0 +1,1 @@
+"""Trains a fastText classifier that tells good pages from bad ones."""
