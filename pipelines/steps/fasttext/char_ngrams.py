@@ -1,7 +1,8 @@
-"""Finds the features of words for a model with character n-grams.
+"""Finds the features of a section's words, for a model with character n-grams.
 
-The words are first spelled out with one number for each character, and a boundary between words. The n-grams
-that begin at `LANES` characters in a row are then hashed side by side, each length extending the one before.
+The words are first spelled out with one number for each character. The n-grams that begin at `LANES`
+characters in a row are then hashed side by side, each length extending the one before. That gives a table
+with a line for each length. The library's order is that of its columns, so the table is transposed.
 """
 
 from typing import Any, NamedTuple
@@ -9,153 +10,115 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...text.kernel import BLOCK, LANES, Bytes, helper, inlined, signed
-from ...text.simd import between, bits_before, lowest_bit, word_at
+from ...text.kernel import LANES, helper, inlined
 from .file_format import MAX_NGRAM, Shape
-from .rows import NO_FEATURE, Features, Rows, lanes
-from .words import Section, bounds_of
+from .rows import NO_FEATURE, Features, lanes
+from .vocabulary import SEPARATOR
+from .words import Section
 
 # The constants of the hash FNV-1a.
 FNV_BASIS = 2166136261
 FNV_PRIME = 16777619
-# The characters whose features are found at once. A mask has a bit for each.
-GROUP = 4 * LANES
+# The number of characters whose features are found at once.
+GROUP = 16 * LANES
 
-# It stands for `<` at the start of an n-gram, and for `>` at its end. No word has a zero byte.
-_BOUNDARY = 0
+# A separator stands for the first of these at the start of an n-gram, and for the second at its end.
 _OPENING, _CLOSING = b"<>"
-_MAX_CHAR_BYTES = 4
+# In UTF-8, the first byte of a character that has a second, a third or a fourth byte has these bits set.
+_LEADING_BITS = (0xC0, 0xE0, 0xF0)
+_CONTINUATION_BITS = 0x80
+_PADDING = MAX_NGRAM + LANES
 
 
 class Spelling(NamedTuple):
-    # The bytes of each character in UTF-8, the first being the lowest.
+    # A separator before each word, and then the bytes of each of its characters, the first being the lowest.
     chars: NDArray[np.uint32]
-    # At the boundary before a word, the word's own feature. Elsewhere `NO_FEATURE`.
+    # At the separator before a word, the word's own feature. Elsewhere `NO_FEATURE`.
     word_features: Features
-    # For a group of characters: `GROUP` features of the shortest n-grams, then of the next longer, and so on.
-    ngram_features: Features
+    # A column for each character of a group. Its lines have the word features, and then the n-grams of each
+    # length. Lines with `NO_FEATURE` bring their number to a power of two, which `_transpose` needs.
+    # Room for a second table follows it.
+    table: Features
+    lines: int
 
     @staticmethod
-    def with_room(size: int) -> Spelling:
-        """Return room for the words in so many bytes. The vectors of the last group reach further."""
-        room = size + 1 + GROUP + MAX_NGRAM
-        return Spelling(
-            np.zeros(room, np.uint32), np.zeros(room, np.uint32), np.zeros(MAX_NGRAM * GROUP, np.uint32)
-        )
+    def with_room(shape: Shape, size: int) -> Spelling:
+        """Return room for the words in so many bytes."""
+        chars, word_features = np.empty((2, 1 + size + _PADDING + LANES), np.uint32)
+        lines = 1 << max(shape.max_chars - shape.min_chars + 1, 0).bit_length()
+        return Spelling(chars, word_features, np.empty(2 * lines * GROUP, np.uint32), lines)
 
 
 @helper
-def spell_words(data: Bytes, section: Section, count: int, spelling: Spelling) -> int:
-    """Spell out the words, each after a boundary, and return the place of the boundary after the last."""
-    chars = spelling.chars
-    size = 0
-    for word in range(count):
-        start, end = bounds_of(section, word)
-        chars[np.uint64(size)] = _BOUNDARY
-        spelling.word_features[np.uint64(size)] = section.features[word]
-        size += 1
-        length = end - start
-        is_short = length <= LANES and start + BLOCK <= len(data)
-        if is_short and lowest_bit(between(data, start, 0x80, 0xFF)) >= length:
-            # In ASCII each byte is a character. The next word overwrites the lanes that are not wanted.
-            lanes.store(chars, size, lanes.load(data, start))
-            size += length
-        else:
-            size = _spell_any_word(data, start, end, chars, size)
-    for at in range(size, size + GROUP + MAX_NGRAM, LANES):
-        lanes.store(chars, at, _BOUNDARY)
-    return size
+def spell_words(section: Section, size: int, known: int, spelling: Spelling) -> int:
+    """Spell out a section that has so many bytes and known words. Return the number of characters."""
+    word_features = spelling.word_features
+    for at in range(0, size, LANES):
+        lanes.store(word_features, at, NO_FEATURE)
+    for word in range(known):
+        word_features[section.starts[word] - np.uint64(1)] = section.features[word]
+
+    count = 0
+    for at in range(0, size, LANES):
+        firsts = lanes.load(section.text, at)
+        chars = firsts
+        for place in range(1, 4):
+            lacks_bits = lanes.bit_xor(
+                lanes.bit_and(firsts, _LEADING_BITS[place - 1]), _LEADING_BITS[place - 1]
+            )
+            byte = lanes.shift_left(lanes.load(section.text, at + place), 8 * place)
+            chars = lanes.bit_or(chars, lanes.if_zero(lacks_bits, byte, 0))
+        begins_char = lanes.bit_xor(lanes.bit_and(firsts, _LEADING_BITS[0]), _CONTINUATION_BITS)
+        # Of several separators in a row, only the one before a word stays.
+        is_wanted = lanes.if_zero(firsts, lanes.load(section.text, at + 1), begins_char)
+        lanes.append(word_features, count, lanes.load(word_features, at), is_wanted)
+        count = lanes.append(spelling.chars, count, chars, is_wanted)
+
+    for at in range(count, count + _PADDING, LANES):
+        lanes.store(spelling.chars, at, SEPARATOR)
+        lanes.store(word_features, at, NO_FEATURE)
+    return count
 
 
-@inlined
-def _spell_any_word(data: Bytes, start: int, end: int, chars: NDArray[np.uint32], size: int) -> int:
-    char_start = start
-    for block in range(start + 1, end, BLOCK):
-        next_starts = ~between(data, block, 0x80, 0xBF) & bits_before(block, end)
-        while next_starts:
-            char_end = block + lowest_bit(next_starts)
-            chars[np.uint64(size)] = _char_at(data, char_start, char_end)
-            size += 1
-            char_start = char_end
-            next_starts &= next_starts - 1
-    chars[np.uint64(size)] = _char_at(data, char_start, end)
-    return size + 1
-
-
-@inlined
-def _char_at(data: Bytes, start: int, end: int) -> int:
-    return signed(word_at(data, start, len(data))) & ((1 << 8 * min(end - start, _MAX_CHAR_BYTES)) - 1)
-
-
-@inlined
+@helper
 def find_features(
-    shape: Shape,
-    rows: Rows,
-    first_bucket: int,
-    spelling: Spelling,
-    start: int,
-    end: int,
-    found: Features,
-    count: int,
-) -> int:
-    """Append the features of the group of characters at `start` to found[:count], and return the new count.
+    shape: Shape, first_bucket: int, spelling: Spelling, start: int, end: int
+) -> tuple[int, int]:
+    """Find the features that begin at up to `GROUP` characters, and return their bounds in `spelling.table`.
 
-    A word's own feature comes first, and then its n-grams by their start and their length.
+    A word's own feature comes first, and then its n-grams by their start and their length. `NO_FEATURE` may
+    stand anywhere between them.
     """
-    has_features = 0
-    for offset in range(0, GROUP, LANES):
-        has_features |= _hash_ngrams(shape, rows, first_bucket, spelling, start + offset, offset) << offset
-    if end - start < GROUP:
-        has_features &= (1 << (end - start)) - 1
+    columns = min(GROUP, (end - start + LANES - 1) // LANES * LANES)
+    inverse = (2**32 - 1) // shape.buckets
+    table = spelling.table
+    for column in range(0, columns, LANES):
+        at = start + column
+        lanes.store(table, column, lanes.load(spelling.word_features, at))
+        place = column + columns
 
-    size = np.uint64(count)
-    ngrams_end = GROUP * (shape.max_chars - shape.min_chars + 1)
-    while has_features:
-        offset = lowest_bit(has_features)
-        has_features &= has_features - 1
-        # Every feature is written, and the next overwrites one that is none. That needs no branch.
-        feature = spelling.word_features[np.uint64(start + offset)]
-        found[size] = feature
-        size += np.uint64(feature != NO_FEATURE)
-        for place in range(0, ngrams_end, GROUP):
-            feature = spelling.ngram_features[np.uint64(place + offset)]
-            found[size] = feature
-            size += np.uint64(feature != NO_FEATURE)
-
-    # The next words that are spelled set only the features at their boundaries.
-    for offset in range(0, GROUP, LANES):
-        lanes.store(spelling.word_features, start + offset, NO_FEATURE)
-    return signed(size)
-
-
-@inlined
-def _hash_ngrams(
-    shape: Shape, rows: Rows, first_bucket: int, spelling: Spelling, at: int, offset: int
-) -> int:
-    """Note the features of the n-grams that begin at `LANES` characters. Return which of those have any."""
-    any_feature = lanes.load(spelling.word_features, at)
-    chars = lanes.load(spelling.chars, at)
-    hashes = _extended(lanes.if_zero(chars, FNV_BASIS, FNV_BASIS), lanes.if_zero(chars, _OPENING, chars))
-    # These are zero in the lanes that have no n-gram of this length, and none of the next length.
-    exists = chars
-    goes_on = lanes.bit_or(chars, 1)
-    for length in range(1, shape.max_chars + 1):
-        if length > 1:
+        chars = lanes.load(spelling.chars, at)
+        hashes = _extended(lanes.repeat(FNV_BASIS), lanes.if_zero(chars, _OPENING, chars))
+        if shape.min_chars == 1:
+            features = lanes.add(_remainder(hashes, shape.buckets, inverse), first_bucket)
+            lanes.store(table, place, lanes.if_zero(chars, NO_FEATURE, features))
+            place += columns
+        # This becomes zero in each lane whose n-gram has reached the end of its word.
+        goes_on = lanes.bit_or(chars, lanes.load(spelling.chars, at + 1))
+        for length in range(2, shape.max_chars + 1):
             chars = lanes.load(spelling.chars, at + length - 1)
             hashes = _extended(hashes, lanes.if_zero(chars, _CLOSING, chars))
-            exists = goes_on
+            if length >= shape.min_chars:
+                features = lanes.add(_remainder(hashes, shape.buckets, inverse), first_bucket)
+                lanes.store(table, place, lanes.if_zero(goes_on, NO_FEATURE, features))
+                place += columns
             goes_on = lanes.minimum(goes_on, chars)
-        if length >= shape.min_chars:
-            features = lanes.add(_remainder(hashes, shape.buckets), first_bucket)
-            features = lanes.if_zero(exists, NO_FEATURE, features)
-            if rows.is_pruned:
-                kept = lanes.gather(rows.kept, lanes.shift_right(features, 5))
-                is_kept = lanes.bit_and(lanes.shift_right(kept, lanes.bit_and(features, 31)), 1)
-                features = lanes.if_zero(is_kept, NO_FEATURE, features)
-            lanes.store(spelling.ngram_features, GROUP * (length - shape.min_chars) + offset, features)
-            any_feature = lanes.bit_or(any_feature, features)
-    mask: int = lanes.nonzero_mask(any_feature)
-    return mask
+
+    size = spelling.lines * columns
+    for place in range((shape.max_chars - shape.min_chars + 2) * columns, size, LANES):
+        lanes.store(table, place, NO_FEATURE)
+    first = _transpose(table, size, spelling.lines)
+    return first, first + size
 
 
 @inlined
@@ -171,9 +134,26 @@ def _extended(hashes: Any, chars: Any) -> Any:
 
 
 @inlined
-def _remainder(numbers: Any, divisor: int) -> Any:
-    """Return each number modulo the divisor. Vector units cannot divide, so this multiplies by an inverse."""
-    quotient = lanes.high_product(numbers, (2**32 - 1) // divisor)
+def _remainder(numbers: Any, divisor: int, inverse: int) -> Any:
+    """Return each number modulo the divisor. Vector units cannot divide, so this takes its inverse too."""
+    quotient = lanes.high_product(numbers, inverse)
     remainder = lanes.subtract(numbers, lanes.multiply(quotient, divisor))
     # The quotient may be one too small. If it is not, the subtraction wraps around to a large number.
     return lanes.minimum(remainder, lanes.subtract(remainder, divisor))
+
+
+@inlined
+def _transpose(table: Features, size: int, lines: int) -> int:
+    """Put the columns of table[:size] one after another, there or right after it. Return where they begin."""
+    source = 0
+    target = size
+    # Interleaving the upper and the lower half gives a table with half as many lines, each twice as long.
+    while lines > 1:
+        for at in range(0, size // 2, LANES):
+            upper = lanes.load(table, source + at)
+            lower = lanes.load(table, source + size // 2 + at)
+            lanes.store(table, target + 2 * at, lanes.interleave_first_halves(upper, lower))
+            lanes.store(table, target + 2 * at + LANES, lanes.interleave_second_halves(upper, lower))
+        source, target = target, source
+        lines //= 2
+    return source

@@ -14,7 +14,7 @@ from ...text.languages import Language
 from ...text.texts import Texts, arrow_numbers
 from ..core import Batch, FilePath, Phrases, Reason, Share
 from .model_step import ModelStep
-from .words import LABEL_PREFIX
+from .vocabulary import LABEL_PREFIX
 
 DEFAULT_MODEL = "https://dl.fbaipublicfiles.com/fasttext/supervised-models/lid.176.bin"
 _ALL = "all"

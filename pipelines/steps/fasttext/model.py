@@ -14,8 +14,8 @@ from .file_format import check_weights, parse_model
 from .losses import Output, label_probabilities
 from .page_vectors import page_vectors
 from .rows import Rows, write_rows
-from .vocabulary import Vocabulary, write_vocabulary
-from .words import LABEL_PREFIX
+from .vocabulary import LABEL_PREFIX, Vocabulary, write_vocabulary
+from .words import SPECIAL_STARTS
 
 _VALUES_AT_ONCE = 2**22
 
@@ -43,9 +43,9 @@ class Model:
         They are what the library predicts once each line feed is a space, and zero where it gives none.
         """
         vocabulary, rows, output = self._tables
-        vectors, feature_counts = page_vectors(self._parts.shape, vocabulary, rows, texts)
+        vectors, row_counts = page_vectors(self._parts.shape, vocabulary, rows, texts)
         probabilities = label_probabilities(output, vectors)
-        probabilities[feature_counts == 0] = 0
+        probabilities[row_counts == 0] = 0
         return probabilities
 
     def probabilities_in_parts(self, texts: Texts) -> Iterator[Floats]:
@@ -63,7 +63,7 @@ class Model:
         return Vocabulary.of(arrays, parts.word_count), Rows.of(parts, arrays), Output.of(parts)
 
     def _write_tables(self, writer: ArrayWriter) -> None:
-        write_vocabulary(self._parts, writer)
+        write_vocabulary(self._parts, SPECIAL_STARTS, writer)
         write_rows(self._parts, writer)
 
 

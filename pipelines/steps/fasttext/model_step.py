@@ -7,7 +7,7 @@ from ...notices import name_some
 from ..core import FilePath, PageStep
 from ..core.shared_files import local_file
 from .model import Model, open_model
-from .words import LABEL_PREFIX
+from .vocabulary import LABEL_PREFIX
 
 _MOST_LABELS_NAMED = 12
 

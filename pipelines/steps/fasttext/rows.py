@@ -88,24 +88,51 @@ def _write_unpacked(
         writer.append("values", values.ravel().view(np.uint32))
 
 
-@inlined
-def has_row(rows: Rows, feature: int) -> bool:
-    return not rows.is_pruned or bool(rows.kept[feature >> 5] >> (feature & 31) & 1)
-
-
 @helper
-def add_rows(rows: Rows, features: Features, total: Singles) -> None:
-    """Add the row of each feature to `total`, whose length is a multiple of `LANES`. It spoils `features`."""
-    for i in range(len(features)):
-        features[i] = _row_of(rows, features[i])
+def add_rows(rows: Rows, features: Features, numbers: Features, total: Singles) -> int:
+    """Add the row of each feature that has one to `total`, and return how many did.
+
+    `numbers` is room for the numbers of the rows. It and `total` need `LANES` items more than they hold.
+    """
+    count = _copy_features(features, numbers)
+    if rows.is_pruned:
+        count = _remove_pruned(rows, numbers, count)
+    for i in range(count):
+        numbers[i] = _row_of(rows, numbers[i])
     # A row's last vector may reach into the next row. Those lanes of `total` are never read.
     for column in range(0, rows.dimensions, LANES):
         running = lanes.load(total, column)
-        for row in features:
-            running = lanes.add_floats(
-                running, lanes.load(rows.values, signed(row) * rows.dimensions + column)
-            )
+        for i in range(count):
+            row = lanes.load(rows.values, signed(numbers[i]) * rows.dimensions + column)
+            running = lanes.add_floats(running, row)
         lanes.store(total, column, running)
+    return count
+
+
+@inlined
+def _copy_features(features: Features, target: Features) -> int:
+    """Copy all but `NO_FEATURE`, and return their number."""
+    count = 0
+    whole_vectors_end = len(features) // LANES * LANES
+    for at in range(0, whole_vectors_end, LANES):
+        some = lanes.load(features, at)
+        count = lanes.append(target, count, some, some)
+    for feature in features[whole_vectors_end:]:
+        target[count] = feature
+        count += feature != NO_FEATURE
+    return count
+
+
+@inlined
+def _remove_pruned(rows: Rows, features: Features, count: int) -> int:
+    lanes.store(features, count, NO_FEATURE)
+    remaining = 0
+    for at in range(0, count, LANES):
+        some = lanes.load(features, at)
+        bits = lanes.gather(rows.kept, lanes.shift_right(some, 5))
+        is_kept = lanes.bit_and(lanes.shift_right(bits, lanes.bit_and(some, 31)), 1)
+        remaining = lanes.append(features, remaining, some, is_kept)
+    return remaining
 
 
 @inlined
