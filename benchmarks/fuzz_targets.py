@@ -8,6 +8,7 @@ from pathlib import Path
 from fuzz_draw import Draw
 from fuzz_inputs import build, json_lines, parquet, read, warc, wet
 from fuzz_lists import domain_list, evaluation_file, path_list, url_list
+from fuzz_models import fasttext_model
 from fuzz_recipes import recipe_file, recipe_settings
 from fuzz_steps import check_named_step, decontaminate, sentences
 
@@ -22,7 +23,7 @@ TARGETS: dict[str, Callable[[Draw], None]] = {
     **{target.__name__: target for target in (recipe_file, recipe_settings)},
     **{target.__name__: target for target in (path_list, domain_list, url_list, evaluation_file)},
     **{name: functools.partial(check_named_step, name) for name in FUZZED_STEPS},
-    **{target.__name__: target for target in (decontaminate, sentences, build)},
+    **{target.__name__: target for target in (decontaminate, sentences, fasttext_model, build)},
 }
 
 
