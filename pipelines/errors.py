@@ -44,7 +44,7 @@ def find_tagged(log: str) -> BuildError | None:
 
 
 @contextlib.contextmanager
-def as_build_errors(written_to: object) -> Iterator[None]:
+def as_build_errors(written_to: object, to_save_memory: str = "fewer --workers") -> Iterator[None]:
     """Turns the failures of the machine into one line that says how to go on."""
     try:
         yield
@@ -60,4 +60,4 @@ def as_build_errors(written_to: object) -> Iterator[None]:
             cause = f"The job stopped: {place}{error.strerror or error}."
         raise BuildError(f"{cause} Run the same command to resume.") from error
     except MemoryError as error:
-        raise BuildError("Memory ran out. Run the command again with fewer --workers.") from error
+        raise BuildError(f"Memory ran out. Run the command again with {to_save_memory}.") from error

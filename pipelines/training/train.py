@@ -18,7 +18,7 @@ from ..recipes.loading import load_recipe
 from ..recipes.recipe import Recipe
 from ..steps.core.file_hashes import content_hash
 from ..steps.fasttext.model import Model
-from ..storage import Folder, PathLike, absolute, folder_at
+from ..storage import Folder, PathLike, absolute, folder_at, resolved
 from ..storage.downloads import LocalFile
 from ..text.kernel import Floats, Mask
 from ..text.texts import Texts
@@ -109,9 +109,10 @@ def train_classifier(
         label: Inputs.of(paths, base_url, max_files, sample, source).find_sources(without_stray_corpora)
         for label, paths in ((GOOD, good), (BAD, bad))
     }
+    _refuse_to_replace_an_input(path, sources[GOOD] + sources[BAD])
 
     with (
-        as_build_errors(f"{folder} or {tempfile.gettempdir()}"),
+        as_build_errors(f"{folder} or {tempfile.gettempdir()}", to_save_memory="a lower --max-pages"),
         # Opening the draft now shows at once whether it can be written.
         folder.create(name, durable=True) as draft,
         tempfile.TemporaryDirectory(prefix="c4forge-") as scratch,
@@ -137,7 +138,7 @@ def _check_range(option: str, value: int, low: int, high: int) -> None:
 def _place_of_output(output: PathLike) -> tuple[Folder, str]:
     path = absolute(output)
     if os.fspath(output).endswith("/") or os.path.isdir(path):
-        raise UsageError(f"{output} is a folder. Name the model's file, such as quality.bin.")
+        raise UsageError(f"{path} is a folder. Name the model's file, such as quality.bin.")
     folder, name = os.path.split(path)
     return folder_at(folder), name
 
@@ -145,6 +146,11 @@ def _place_of_output(output: PathLike) -> tuple[Folder, str]:
 def _refuse_to_replace(folder: Folder, name: str, overwrite: bool) -> None:
     if not overwrite and folder.size(name) is not None:
         raise UsageError(f"{folder}/{name} exists. Add --overwrite to replace it, or choose another name.")
+
+
+def _refuse_to_replace_an_input(path: str, sources: list[Source]) -> None:
+    if resolved(path) in {resolved(source.location) for source in sources}:
+        raise UsageError(f"{path} is an input, and the model would replace it. Choose another output.")
 
 
 def _draw_examples(

@@ -164,6 +164,7 @@ def test_what_cannot_work_is_refused(sides, tmp_path, monkeypatch):
         ((good, good, model), {}, "the bad inputs have 0 that are not good pages too"),
         ((alike, bad, model), {}, "nearly all copies"),
         ((good, bad, tmp_path), {}, "is a folder"),
+        ((good, bad, bad), {"overwrite": True}, "is an input"),
         ((good, bad, model), {"max_pages": 9}, "--max-pages must be a whole number from 10"),
         ((good, bad, model), {"seed": -1}, "--seed must be"),
         ((good, bad, model), {"text_field": "body"}, "body"),
