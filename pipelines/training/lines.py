@@ -2,7 +2,8 @@
 
 import re
 
-from ..steps.fasttext.words import END_OF_TEXT, LABEL_PREFIX
+from ..steps.fasttext.vocabulary import LABEL_PREFIX
+from ..steps.fasttext.words import END_OF_TEXT
 
 GOOD = "good"
 BAD = "bad"
