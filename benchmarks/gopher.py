@@ -14,13 +14,10 @@ from warcio import ArchiveIterator
 
 from c4forge.pipelines import Page, load_recipe
 from c4forge.pipelines.steps.core.run import run_steps
-from c4forge.pipelines.steps.gopher.quality import GopherQuality, QualityRule
-from c4forge.pipelines.steps.gopher.repetition import GopherRepetition, RepetitionRule
-from c4forge.pipelines.steps.gopher.words import find_words
 from c4forge.pipelines.text.texts import Texts
 
-# Each step with its rules, in the order in which the peer runs its own.
-FILTERS = {"quality": (GopherQuality(), QualityRule), "repetition": (GopherRepetition(), RepetitionRule)}
+# In the order in which the peer runs its own.
+STEPS = ("gopher_quality", "gopher_repetition")
 # Runs in datatrove's environment, which need not have c4forge.
 PEER = """
 import json, sys, time
@@ -62,20 +59,22 @@ def cleaned(pages: list[str]) -> list[str]:
 
 
 def run_ours(pages: list[str], name: str) -> Run:
-    step, rules = FILTERS[name]
-    warm_up = Texts.of(["This compiles the kernels."])
-    step.broken_rules(warm_up, find_words(warm_up))
+    recipe = load_recipe(steps=[name])
+    run_steps(recipe.placed_steps, recipe.batch_of_pages([Page("", "This compiles the kernels.")]))
 
-    texts = Texts.of(pages)
+    batch = recipe.batch_of_pages([Page("", text) for text in pages])
     started = time.process_time()
-    broken = step.broken_rules(texts, find_words(texts))
+    run_steps(recipe.placed_steps, batch)
     seconds = time.process_time() - started
-    return Run([rules(rule).name.lower() if rule else "" for rule in broken], seconds)
+    reasons = [""] * len(pages)
+    for drop in batch.log.drops.rows():
+        reasons[drop["page"]] = batch.log.labels[drop["label"]].detail
+    return Run(reasons, seconds)
 
 
 def run_peer(pages: list[str], python: str) -> dict[str, Run]:
     runs = json.loads(subprocess.check_output([python, "-c", PEER], input=json.dumps(pages), text=True))
-    return {name: Run(*run) for name, run in zip(FILTERS, runs, strict=True)}
+    return {name: Run(*run) for name, run in zip(STEPS, runs, strict=True)}
 
 
 def disagreements(ours: Run, peer: Run) -> list[tuple[str, str]]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import langdetect
+import plain_tokens
 from nltk.tokenize.punkt import PunktParameters, PunktSentenceTokenizer
 from warcio.archiveiterator import ArchiveIterator
 
@@ -72,12 +73,13 @@ def judge_line(line, step):
     citations = [re.escape(citation) for citation in step.citations]
     if step.numbered_citations:
         citations.insert(0, r"\[\d*\]")
+    with_citations = line
     line = re.sub("|".join(citations), "", line)
     if step.strip_after_citations:
         line = line.strip()
     if not line.endswith(step.end_marks or "") or line.endswith(step.bad_endings):
         return "no_end_mark", line
-    if len(line.split()) < step.min_words_per_line:
+    if len((with_citations if step.citations_count_as_words else line).split()) < step.min_words_per_line:
         return "too_few_words", line
     for reason, phrases in {
         "placeholder": step.placeholder_phrases,
@@ -105,7 +107,8 @@ def clean(text, step):
     for reason in line_reasons:
         if reason in ("placeholder", "code"):
             return Cleaned(reason, "", line_reasons)
-    if sum(len(punkt().tokenize(line)) for line in kept) < step.min_sentences:
+    counters = {"punkt": lambda line: len(punkt().tokenize(line)), "spacy": plain_tokens.count_sentences}
+    if sum(map(counters[step.sentence_splitter], kept)) < step.min_sentences:
         return Cleaned("too_few_sentences", "", line_reasons)
     return Cleaned("", "\n".join(kept).strip(), line_reasons)
 

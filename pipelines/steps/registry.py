@@ -44,6 +44,7 @@ _STEPS = {
         "bad_words:BadWords",
         "gopher.quality:GopherQuality",
         "gopher.repetition:GopherRepetition",
+        "fineweb_quality:FinewebQuality",
         "decontaminate:Decontaminate",
         "fasttext.classifier:Classifier",
         "own_rules:PageScores",

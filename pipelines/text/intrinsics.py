@@ -66,14 +66,15 @@ def _lower_block(_typing: Any, target_type: Any, _to: Any, source_type: Any, _st
     return types.void(target_type, types.int64, source_type, types.int64), generate
 
 
-def _move_bytes(_typing: Any, target_type: Any, _to: Any, source_type: Any, _start: Any, _size: Any) -> Any:
-    """Copy `size` bytes from source[start] to target[to]. The two ranges may overlap."""
+def _move_items(_typing: Any, target_type: Any, _to: Any, source_type: Any, _start: Any, _size: Any) -> Any:
+    """Copy `size` items from source[start] to target[to]. The two ranges may overlap."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
         target, to, source, start, size = values
         target_address = address_of(context, builder, target_type, target, to)
         source_address = address_of(context, builder, source_type, source, start)
-        cgutils.raw_memmove(builder, target_address, source_address, size, itemsize=1)
+        item_bytes = target_type.dtype.bitwidth // 8
+        cgutils.raw_memmove(builder, target_address, source_address, size, item_bytes)
 
     return types.void(target_type, types.int64, source_type, types.int64, types.int64), generate
 
@@ -127,7 +128,7 @@ def _count_bits(_typing: Any, _mask: Any) -> Any:
 
 compare_block = intrinsic(_compare_block)
 lower_block = intrinsic(_lower_block)
-move_bytes = intrinsic(_move_bytes)
+move_items = intrinsic(_move_items)
 load_word = intrinsic(_load_word)
 prefetch_item = intrinsic(_prefetch_item)
 trailing_zeros = intrinsic(_trailing_zeros)

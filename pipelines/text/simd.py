@@ -32,6 +32,8 @@ WHOLE_BLOCK = (1 << BLOCK) - 1
 _CAPITAL_A, _CAPITAL_Z = b"AZ"
 _CASE_BIT = 0x20
 _CACHE_LINE_BYTES = 64
+# The masks of the first 0 to 16 bytes of two words.
+_LOW_BYTES = np.array([[0xFF] * count + [0] * (16 - count) for count in range(17)], np.uint8).view(np.uint64)
 
 
 @inlined
@@ -52,10 +54,10 @@ def between(data: Bytes, at: int, low: int, high: int) -> int:
 
 @helper
 def _compare_last_bytes(data: Bytes, at: int, low: int, high: int) -> int:
+    # This loop and that of `_last_bytes` go backwards. LLVM would spend long on vectorising a forward one.
     mask = 0
-    for i in range(at, len(data)):
-        if low <= data[i] <= high:
-            mask |= 1 << (i - at)
+    for i in range(len(data) - 1, at - 1, -1):
+        mask = 2 * mask + int(low <= data[i] <= high)
     return mask
 
 
@@ -89,6 +91,15 @@ def find(data: Bytes, start: int, end: int, byte: int) -> int:
 
 
 @inlined
+def count_between(data: Bytes, start: int, end: int, low: int, high: int) -> int:
+    """Count the bytes of data[start:end] from `low` to `high`, both included."""
+    count = 0
+    for block in range(start, end, BLOCK):
+        count += intrinsics.count_bits(between(data, block, low, high) & bits_before(block, end))
+    return count
+
+
+@inlined
 def word_at(data: Bytes, at: int, end: int) -> np.uint64:
     """Return eight bytes as a little-endian number, with zeros for those from `end` on."""
     if at + 8 <= end:
@@ -96,20 +107,49 @@ def word_at(data: Bytes, at: int, end: int) -> np.uint64:
     if at + 8 <= len(data):
         wanted_bits = 8 * max(end - at, 0)
         return np.uint64(intrinsics.load_word(data, at)) & np.uint64((1 << wanted_bits) - 1)
+    return _last_bytes(data, at, end)
+
+
+@helper
+def _last_bytes(data: Bytes, at: int, end: int) -> np.uint64:
     word = np.uint64(0)
-    for place in range(at, end):
-        word |= np.uint64(data[place]) << np.uint64(8 * (place - at))
+    for place in range(min(end, at + 8) - 1, at - 1, -1):
+        word = (word << np.uint64(8)) | np.uint64(data[place])
     return word
 
 
 @inlined
-def append(target: Bytes, size: int, source: Bytes, start: int, end: int) -> int:
-    """Copy source[start:end] to target[size:], which may overlap it, and return the new size."""
+def two_words_at(data: Bytes, at: int, end: int) -> tuple[np.uint64, np.uint64]:
+    """Return what `word_at` does here and eight bytes on, with no branch that depends on `end`."""
+    if at + 16 > len(data):
+        return _last_bytes(data, at, end), _last_bytes(data, at + 8, end)
+    wanted_bytes = np.uint64(min(end - at, 16))
+    low = intrinsics.load_word(data, at) & _LOW_BYTES[wanted_bytes, 0]
+    high = intrinsics.load_word(data, at + 8) & _LOW_BYTES[wanted_bytes, 1]
+    return low, high
+
+
+@inlined
+def append(target: NDArray[Any], size: int, source: NDArray[Any], start: int, end: int) -> int:
+    """Copy source[start:end] to target[size:], which may overlap it, and return the new size.
+
+    The two arrays must have the same type of item.
+    """
     length = end - start
     if not (0 <= start <= end <= len(source) and 0 <= size <= len(target) - length):
         raise IndexError("copy outside the buffer")
-    intrinsics.move_bytes(target, size, source, start, length)
+    intrinsics.move_items(target, size, source, start, length)
     return size + length
+
+
+@inlined
+def append_short(target: Bytes, size: int, source: Bytes, start: int, end: int) -> int:
+    """Append like `append`, but faster if the text fits in a block. This may overwrite a block after it."""
+    if end - start <= BLOCK and start + BLOCK <= len(source) and size + BLOCK <= len(target):
+        # A copy of a fixed size is one load and one store.
+        intrinsics.move_items(target, size, source, start, BLOCK)
+        return size + end - start
+    return append(target, size, source, start, end)
 
 
 @inlined

@@ -7,24 +7,27 @@ table that `unicode_table.py` loads. ASCII has a small table of its own, since m
 import numpy as np
 
 from .kernel import Bytes, helper, inlined, signed
-from .simd import BLOCK, between, bits_before, copy_ascii_lower, lowest_bit
-from .unicode_table import PAGE_BITS, PAGE_SIZE, flag_of, load_table
+from .simd import BLOCK, between, bits_before, copy_ascii_lower, count_between, lowest_bit
+from .unicode_table import PAGE_SIZE, PropertyFile, class_in, load_table
+
+# It describes Unicode 14. `tools/make_unicode_table.py` writes it.
+_FILE = PropertyFile("unicode.tsv", letters="sbdwulciSDLa")
 
 # The properties that `has` tests. The comments give the test in Python that each one stands for.
-SPACE = flag_of("s")  # str.isspace
-LINE_BREAK = flag_of("b")  # str.splitlines splits at it
-DIGIT = flag_of("d")  # \d
-WORD = flag_of("w")  # \w
-UPPER = flag_of("u")  # str.isupper
-LOWER = flag_of("l")  # str.islower
-ASSIGNED = flag_of("a")  # Its category is not Cn
+SPACE = _FILE.flag_of("s")  # str.isspace
+LINE_BREAK = _FILE.flag_of("b")  # str.splitlines splits at it
+DIGIT = _FILE.flag_of("d")  # \d
+WORD = _FILE.flag_of("w")  # \w
+UPPER = _FILE.flag_of("u")  # str.isupper
+LOWER = _FILE.flag_of("l")  # str.islower
+ASSIGNED = _FILE.flag_of("a")  # Its category is not Cn
 # NLTK runs its patterns on the `regex` package, whose classes differ a little from those of `re`.
-PUNKT_SPACE = flag_of("S")  # \s
-PUNKT_DIGIT = flag_of("D")  # \d
-PUNKT_LETTER = flag_of("L")  # [^\W\d]
+PUNKT_SPACE = _FILE.flag_of("S")  # \s
+PUNKT_DIGIT = _FILE.flag_of("D")  # \d
+PUNKT_LETTER = _FILE.flag_of("L")  # [^\W\d]
 # These two decide whether a sigma is at the end of a word.
-_CASED = flag_of("c")
-_CASE_IGNORABLE = flag_of("i")
+_CASED = _FILE.flag_of("c")
+_CASE_IGNORABLE = _FILE.flag_of("i")
 
 _DOTTED_I = ord("İ")
 _SMALL_I = ord("i")
@@ -33,7 +36,7 @@ _SIGMA = ord("Σ")
 _FINAL_SIGMA = ord("ς")
 
 # Numba compiles a global array into a kernel as a constant.
-_PAGES, _CLASSES, _FLAGS, _LOWER_SHIFTS = load_table()
+_PAGES, _CLASSES, _FLAGS, _LOWER_SHIFTS = load_table(_FILE)
 _ASCII_FLAGS = _FLAGS[_CLASSES[:0x80]]
 
 
@@ -57,23 +60,15 @@ _MAY_END_SPACE = np.isin(np.arange(256), [space[-1] for space in _SPACES])
 @inlined
 def has(code: int, flags: int) -> bool:
     """Say whether a character has any of these properties."""
-    own_flags = _ASCII_FLAGS[code] if code < 0x80 else _FLAGS[_class_of(code)]
+    own_flags = _ASCII_FLAGS[code] if code < 0x80 else _FLAGS[class_in(_PAGES, _CLASSES, code)]
     return bool(own_flags & flags)
 
 
 @inlined
 def simple_lower(code: int) -> int:
     """Return a character in lower case. This leaves İ as it is, and ignores the place of a sigma."""
-    shift: int = _LOWER_SHIFTS[_class_of(code)]
+    shift: int = _LOWER_SHIFTS[class_in(_PAGES, _CLASSES, code)]
     return code + shift
-
-
-@inlined
-def _class_of(code: int) -> int:
-    page_start = signed(_PAGES[code >> PAGE_BITS]) << PAGE_BITS
-    place_in_page = code & (PAGE_SIZE - 1)
-    number: int = _CLASSES[page_start + place_in_page]
-    return number
 
 
 # UTF-8
@@ -131,12 +126,10 @@ def put_char(out: Bytes, size: int, code: int) -> int:
     return size + continuations + 1
 
 
-@helper
+@inlined
 def count_chars(data: Bytes, start: int, end: int) -> int:
-    count = 0
-    for at in range(start, end):
-        count += not _is_continuation(byte_at(data, at))
-    return count
+    continuations = count_between(data, start, end, 0x80, 0xBF)
+    return end - start - continuations
 
 
 # Runs of characters

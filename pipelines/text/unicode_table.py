@@ -1,7 +1,6 @@
-"""Loads the properties of every code point from `assets/unicode.tsv`, which describes Unicode 14.
+"""Loads the properties of every code point from a table such as `assets/unicode.tsv`.
 
-The table ships with the package, so that a corpus does not depend on the Python that builds it.
-`tools/make_unicode_table.py` writes it.
+The tables ship with the package, so that a corpus does not depend on the Python that builds it.
 
 Code points with the same properties and the same distance to their lower case form a class. A code point's
 class is found in two steps: its high bits choose a page, and its low bits a place in that page. Pages that
@@ -14,12 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..package import asset_lines
+from .kernel import inlined, signed
 
 PAGE_BITS = 7
 PAGE_SIZE = 1 << PAGE_BITS
 _CODE_POINTS = 0x110000
-# The file gives each property as one of these letters.
-_PROPERTY_LETTERS = "sbdwulciSDLa"
 
 
 class UnicodeTable(NamedTuple):
@@ -32,17 +30,32 @@ class UnicodeTable(NamedTuple):
     lower_shifts: NDArray[np.int32]
 
 
-def flag_of(letter: str) -> int:
-    """Return the bit of the property that has this letter in the file."""
-    return 1 << _PROPERTY_LETTERS.index(letter)
+class PropertyFile(NamedTuple):
+    """An asset that gives each property of a code point as one of these letters."""
+
+    name: str
+    letters: str
+
+    def flag_of(self, letter: str) -> int:
+        """Return the bit of the property that has this letter in the file."""
+        return 1 << self.letters.index(letter)
 
 
-def load_table() -> UnicodeTable:
+@inlined
+def class_in(pages: NDArray[np.uint16], classes: NDArray[np.uint16], code: int) -> int:
+    """Return the class of a code point, given these two arrays of a table."""
+    page_start = signed(pages[code >> PAGE_BITS]) << PAGE_BITS
+    place_in_page = code & (PAGE_SIZE - 1)
+    number: int = classes[page_start + place_in_page]
+    return number
+
+
+def load_table(file: PropertyFile) -> UnicodeTable:
     # Each row opens a range of code points, which all have the class that the rest of the row describes.
     class_numbers: dict[str, int] = {}
     range_starts = []
     range_classes = []
-    for row in asset_lines("unicode.tsv"):
+    for row in asset_lines(file.name):
         first_code, _, description = row.partition("\t")
         range_starts.append(int(first_code, 16))
         range_classes.append(class_numbers.setdefault(description, len(class_numbers)))
@@ -57,9 +70,9 @@ def load_table() -> UnicodeTable:
     flags = []
     lower_shifts = []
     for description in class_numbers:
-        letters, shift = description.split("\t")
-        flags.append(sum(map(flag_of, letters)))
-        lower_shifts.append(int(shift))
+        letters, _, shift = description.partition("\t")
+        flags.append(sum(map(file.flag_of, letters)))
+        lower_shifts.append(int(shift or 0))
 
     return UnicodeTable(
         pages=np.array(pages, np.uint16),

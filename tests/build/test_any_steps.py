@@ -100,6 +100,7 @@ STEPS = {
     "bad_words": step("bad_words", words=["en", ["window", "blue tits"]]),
     "gopher_quality": step("gopher_quality", min_words=[20, 100]),
     "gopher_repetition": step("gopher_repetition"),
+    "fineweb_quality": step("fineweb_quality", min_punctuated_line_share=[0.12, 0.9]),
     "decontaminate": step("decontaminate", files=["questions.txt"]),
     "near_duplicates": step("near_duplicates", minhash_band_size=[3, 8]),
     "dedup": step("dedup", unit=["lines", "sentences", "paragraphs"], span_sentences=[1, 3]),

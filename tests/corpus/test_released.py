@@ -10,7 +10,6 @@ from crawls import documents
 
 from c4forge.model.metrics import read_metrics
 from c4forge.pipelines import Manifest, build_corpus, load_recipe
-from c4forge.pipelines.recipes.names import named_recipe_files
 
 RUN_FLAGS = [
     *("--init", "start", "--batch-size", "16", "--input-length", "24", "--learning-rate", "0.03"),
@@ -25,7 +24,7 @@ def copy(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(released.FOLDER, tmp_path / "released"))
 
 
-@pytest.mark.parametrize("name", named_recipe_files())
+@pytest.mark.parametrize("name", sorted(path.stem for path in released.FOLDER.glob("digests/*.tsv")))
 def test_each_named_recipe_gives_the_released_rows(name, tmp_path):
     recipe = load_recipe(name, **released.SETTINGS.get(name, {}))
     build_corpus(released.FOLDER / "crawl", tmp_path, recipe)

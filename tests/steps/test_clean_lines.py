@@ -10,7 +10,16 @@ from c4forge.pipelines.steps.clean_lines.reasons import LineReason, PageReason
 from c4forge.pipelines.text.texts import Texts
 
 AS_IN_TFDS = CleanLines(min_words_per_line=5, strip_after_citations=False)
+AS_IN_FINEWEB = CleanLines(
+    end_marks=(),
+    bad_endings=(),
+    strip_after_citations=False,
+    citations_count_as_words=True,
+    sentence_splitter="spacy",
+)
 STEPS = [
+    AS_IN_FINEWEB.replace(min_sentences=2),
+    AS_IN_FINEWEB.replace(min_sentences=4, min_words_per_line=1),
     CleanLines(min_sentences=2, max_word_chars=45),
     CleanLines(min_sentences=1, min_words_per_line=1, end_marks=(), citations=("Σ", "[e")),
     AS_IN_TFDS.replace(min_sentences=1, max_word_chars=45),

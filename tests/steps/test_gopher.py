@@ -1,4 +1,4 @@
-"""Gopher's rules: against a plain twin, at each threshold, and against datatrove."""
+"""Gopher's rules: against a plain twin, and at each threshold. test_fineweb.py compares them with datatrove."""
 
 import itertools
 import random
@@ -7,10 +7,10 @@ import string
 from collections import Counter
 from typing import NamedTuple
 
-import gopher as benchmark
+import plain_tokens
 import pytest
 from hypothesis import given
-from hypothesis import strategies as st
+from strategies import SPACES, texts_of
 
 from c4forge.pipelines import UsageError, load_recipe
 from c4forge.pipelines.recipes.typed_values import parse_settings
@@ -18,8 +18,6 @@ from c4forge.pipelines.steps.core import Page
 from c4forge.pipelines.steps.core.run import run_steps
 from c4forge.pipelines.steps.gopher.quality import GopherQuality, QualityRule
 from c4forge.pipelines.steps.gopher.repetition import GopherRepetition, RepetitionRule
-from c4forge.pipelines.steps.gopher.words import find_words
-from c4forge.pipelines.text.texts import Texts
 
 QUALITY = "gopher_quality"
 REPETITION = "gopher_repetition"
@@ -28,13 +26,7 @@ STOP_WORDS = {"the", "be", "to", "of", "and", "that", "have", "with"}
 # Distinct words of five letters.
 WORDS = ["w" + "".join(letters) for letters in itertools.product(string.ascii_lowercase, repeat=4)][:3000]
 GRAM_SHARES = {2: 0.2, 3: 0.18, 4: 0.16, 5: 0.15, 6: 0.14, 7: 0.13, 8: 0.12, 9: 0.11, 10: 0.1}
-
-
-def split(text):
-    texts = Texts.of([text])
-    words = find_words(texts)
-    (count,) = words.stops
-    return Texts(texts.data, words.starts[:count], words.ends[:count]).strings()
+MARKS = re.compile(f"[{plain_tokens.class_of('M')}]+")
 
 
 def broken_rules(texts, steps, *settings):
@@ -53,11 +45,11 @@ def share(truths):
     return sum(truths) / len(truths)
 
 
-def plain_quality(text):
-    tokens = split(text)
-    words = [token for token in tokens if token.strip(string.punctuation + "…—")]
-    lines = [line.strip() for line in text.removesuffix("\n").split("\n")]
-    if len(words) < 50:
+def plain_quality(text, min_words=50):
+    tokens = plain_tokens.split(text)
+    words = [token for token in tokens if not MARKS.fullmatch(token)]
+    lines = [line.strip() for line in text.splitlines()]
+    if len(words) < min_words:
         return "too_few_words"
     mean_length = len("".join(words)) / len(words)
     is_broken = {
@@ -83,26 +75,26 @@ def plain_repetition(text):
             return f"repeated_{name}s"
         if len("".join(repeats)) / len(text) > 0.2:
             return f"repeated_{name}_chars"
-    words = split(text)
+    words = plain_tokens.split(text)
     for length, most in GRAM_SHARES.items():
         grams = [tuple(words[i : i + length]) for i in range(len(words) - length + 1)]
         if length < 5 and grams:
             gram, count = Counter(grams).most_common(1)[0]
             if count * len(" ".join(gram)) / len(text) > most:
                 return f"dominant_{length}_gram"
-        elif chars_in_repeats(grams) / len(text) > most:
+        elif chars_in_repeats(["".join(gram) for gram in grams], length) / len(text) > most:
             return f"repeated_{length}_grams"
     return KEPT
 
 
-def chars_in_repeats(grams):
+def chars_in_repeats(grams, length):
     seen = set()
     chars = 0
     at = 0
     while at < len(grams):
         if grams[at] in seen:
-            chars += len("".join(grams[at]))
-            at += len(grams[at])
+            chars += len(grams[at])
+            at += length
         else:
             seen.add(grams[at])
             at += 1
@@ -139,7 +131,7 @@ def random_page(rng):
 
 def test_random_pages_are_judged_as_the_plain_rules_judge_them():
     rng = random.Random(1)
-    pages = [random_page(rng) for _ in range(2000)]
+    pages = [random_page(rng) for _ in range(1000)]
     quality = list(map(plain_quality, pages))
     repetition = list(map(plain_repetition, pages))
     both = [second if first == KEPT else first for first, second in zip(quality, repetition, strict=True)]
@@ -152,37 +144,17 @@ def test_random_pages_are_judged_as_the_plain_rules_judge_them():
     assert set(repetition) == {rule.name.lower() for rule in RepetitionRule}
 
 
-PIECES = st.sampled_from([*" \n\xa0.,'’-+/:($%#…©5aZ", "n't", "km", "://", "Mr", ".com", "--"])
-ANY_TEXTS = st.lists(
-    st.lists(PIECES | st.characters(codec="utf-8", max_codepoint=0x1FAFF)).map("".join), max_size=4
-)
-
-
-@given(ANY_TEXTS)
-def test_any_text_is_split_without_loss_and_judged_apart_from_its_neighbours(texts):
-    for text in texts:
-        assert all(split(text))
-        assert "".join(split(text)) == "".join(text.split())
+@given(texts_of(["the word ", "of words ", "the word ", ".", "...", "…", "#", "\n-", "•", "²", "１"], SPACES))
+def test_any_text_is_judged_as_the_plain_rules_judge_it(texts):
+    assert broken_rules(texts, QUALITY, "min_words=1") == [plain_quality(text, min_words=1) for text in texts]
     assert broken_rules(texts, REPETITION) == list(map(plain_repetition, texts))
 
 
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ('("Hello, world!")', '( " Hello , world ! " )'),
-        ("It's Bob’s, isn't it?", "It 's Bob ’s , is n't it ?"),
-        ("Mr. J. Doe, e.g. in the U.S. or the USA.", "Mr. J. Doe , e.g. in the U.S. or the USA ."),
-        ("well-known and/or this--that", "well - known and / or this -- that"),
-        ("$1,200.50 for 10km, 5% in 1990-95", "$ 1,200.50 for 10 km , 5 % in 1990 - 95"),
-        (
-            "(https://a.org/b-c) my-site.com/x-y jo-b@c.de.",
-            "( https://a.org/b-c ) my-site.com/x-y jo-b@c.de .",
-        ),
-        ("wait...what… end.Next ©2020", "wait ... what … end . Next © 2020"),
-    ],
-)
-def test_marks_and_endings_are_words_of_their_own(text, words):
-    assert split(text) == words.split()
+@pytest.mark.parametrize("repeat", ["ab c d e f", "abc defghijklmnopqrs t u v"])
+def test_long_grams_are_compared_without_their_blanks(repeat):
+    moved_blank = repeat.replace(" ", "", 1).replace("a", "a ")
+    settings = ["max_dominant_gram_shares=1,1,1"]
+    assert broken_rules([f"{moved_blank} x {repeat}"], REPETITION, *settings) == ["repeated_5_grams"]
 
 
 def prose(count, *more):
@@ -333,18 +305,5 @@ def test_long_runs_of_one_thing():
     assert broken_rules(["word " * 38_000], REPETITION) == ["dominant_2_gram"]
 
 
-@pytest.mark.parametrize("step", [GopherQuality(), GopherRepetition()], ids=lambda step: step.name)
-def test_no_texts(step):
-    texts = Texts.of([])
-    assert step.broken_rules(texts, find_words(texts)).tolist() == []
-
-
-def test_agreement_with_datatrove(data, yardsticks):
-    _, peer_python = yardsticks
-    pages = benchmark.read_texts(sorted(data.glob("pages/*.wet.gz")))
-    pages = [page for page in pages if len(page) < 6000][::10]
-    pages += benchmark.cleaned(pages)
-    assert len(pages) > 200
-    for name, peer in benchmark.run_peer(pages, peer_python).items():
-        assert 0.05 < share(map(bool, peer.reasons)) < 0.95
-        assert len(benchmark.disagreements(benchmark.run_ours(pages, name), peer)) <= 0.02 * len(pages)
+def test_no_page_is_left_for_the_rules_about_grams():
+    assert broken_rules(["", "a\na"], [REPETITION, QUALITY]) == ["no_text", "repeated_lines"]

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from ...text.phrases import find_phrases, lower_case
 from ...text.sentences import count_sentences
 from ...text.strings import lower
 from ...text.texts import Texts
+from ...text.tokens.sentences import count_spacy_sentences
 from ..core import Batch, Line, PageStep, Phrases, Positive, Reason, Step
 from .pages import Cleaned, join_pages
 from .reasons import LineReason, PageReason
-from .shapes import ShapeRules, find_prose_lines
+from .shapes import ProseLines, ShapeRules, find_prose_lines
 
 
 class CleanLines(PageStep):
@@ -28,7 +30,7 @@ class CleanLines(PageStep):
     4. A placeholder phrase drops the page, a script phrase the line, a code mark the page, and a policy
        phrase the line. They match in any case.
 
-    The kept lines must have enough sentences, which Punkt counts line by line.
+    The kept lines must have enough sentences, which are counted line by line.
     """
 
     max_word_chars: Positive = 1000
@@ -45,6 +47,8 @@ class CleanLines(PageStep):
     """A line must not end in one of these."""
     min_words_per_line: Positive = 3
     """A line with fewer words is dropped."""
+    citations_count_as_words: bool = False
+    """Whether a line's words are counted before its citations are removed, as in datatrove."""
     placeholder_phrases: Phrases = ("lorem ipsum",)
     """A line with one of these drops the page."""
     script_phrases: Phrases = ("javascript",)
@@ -62,6 +66,8 @@ class CleanLines(PageStep):
     """A line with one of these is dropped."""
     min_sentences: Positive = 5
     """A page with fewer sentences is dropped."""
+    sentence_splitter: Literal["punkt", "spacy"] = "punkt"
+    """Whether sentences are counted as NLTK's Punkt finds them, or as spaCy's sentencizer does."""
 
     rewrites_text = True
     made_for_english = True
@@ -99,7 +105,22 @@ class CleanLines(PageStep):
         line_counts = np.zeros((pages.size, len(LineReason)), np.int64)
         prose = find_prose_lines(pages, self._shape_rules, line_counts)
         line_reasons = self._check_phrases(prose.lines)
-        return join_pages(prose, line_reasons, self.min_sentences, line_counts)
+        if self.sentence_splitter == "punkt":
+            return join_pages(prose, line_reasons, self.min_sentences, line_counts)
+        cleaned = join_pages(prose, line_reasons, 0, line_counts)
+        return cleaned.without_short_pages(self._are_short_for_spacy(prose, line_reasons))
+
+    def _are_short_for_spacy(self, prose: ProseLines, line_reasons: Ints) -> Mask:
+        """Say of each page whether spaCy finds too few sentences in its kept lines."""
+        page_count = len(prose.first_lines) - 1
+        page_of_line = np.repeat(np.arange(page_count), np.diff(prose.first_lines))
+        is_kept = line_reasons == LineReason.KEPT
+        # Each line has a sentence, so only the pages with few lines need be split into tokens.
+        has_few_lines = np.bincount(page_of_line[is_kept], minlength=page_count) < self.min_sentences
+        is_counted = is_kept & has_few_lines[page_of_line]
+        of_lines = count_spacy_sentences(prose.lines.take(is_counted))
+        of_pages = np.bincount(page_of_line[is_counted], weights=of_lines, minlength=page_count)
+        return has_few_lines & (of_pages < self.min_sentences)
 
     def _check_phrases(self, lines: Texts) -> Ints:
         """Return the `LineReason` that the phrase rules give each line."""
@@ -130,6 +151,7 @@ class CleanLines(PageStep):
             end_marks=self.end_marks,
             bad_endings=self.bad_endings,
             min_words=self.min_words_per_line,
+            citations_count_as_words=self.citations_count_as_words,
         )
 
     def judge_lines(self, text: str) -> list[Line]:
@@ -164,6 +186,10 @@ class CleanLines(PageStep):
         if cutters:
             # After a cut the build may have counted the sentences of the whole page, which can give more.
             is_short &= count_sentences(documents.text, min_sentences) < min_sentences
+        if self.citations_count_as_words or self.sentence_splitter == "spacy":
+            # Citations, and the blanks that they leave, may have counted as words and sentences.
+            is_short[:] = False
+            cleaned.line_counts[:, LineReason.TOO_FEW_WORDS] = 0
         # Long words do not count, since removing a citation can join two words into one.
         dropped_lines = cleaned.line_counts[:, LineReason.NO_END_MARK : LineReason.KEPT]
         return {"a line breaks the line rules": dropped_lines.any(axis=1), "too few sentences": is_short}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...text.kernel import Bytes, Ints, Words, kernel
+from ...text.kernel import Bytes, Ints, Mask, Words, kernel
 from ...text.punkt import punkt_words
 from ...text.sentences import count_sentences_in
 from ...text.simd import append
@@ -27,9 +27,16 @@ class Cleaned(NamedTuple):
     # For each page and each `LineReason`, the number of such lines.
     line_counts: Ints
 
+    def without_short_pages(self, is_short: Mask) -> Cleaned:
+        """Drop these pages for having too few sentences, unless they are dropped already."""
+        is_dropped = is_short & (self.reasons == PageReason.KEPT)
+        ends = np.where(is_dropped, self.texts.starts, self.texts.ends)
+        reasons = np.where(is_dropped, PageReason.TOO_FEW_SENTENCES, self.reasons)
+        return Cleaned(self.texts._replace(ends=ends), reasons, self.line_counts)
+
 
 def join_pages(prose: ProseLines, line_reasons: Ints, min_sentences: int, line_counts: Ints) -> Cleaned:
-    """Return the pages that the lines make, and add these lines to `line_counts`."""
+    """Return the pages that the lines make, and add these lines to `line_counts`. Punkt counts sentences."""
     page_count = len(line_counts)
     out = np.empty(prose.lines.bytes + prose.lines.size, np.uint8)
     offsets = ints(page_count + 1)

@@ -10,14 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ...text.kernel import Bytes, Ints, Mask, helper, inlined, kernel
-from ...text.simd import BLOCK, append, between, equal, lowest_bit
-from ...text.texts import BLANK, CR, LF, Texts, ends_with, frozen, ints, phrases, prefix_length
-from ...text.unicode import DIGIT, LINE_BREAK, SPACE, char_at, count_chars, has, skip, skip_others, strip
+from ...text.lines import count_words, find_line_break
+from ...text.simd import BLOCK, append, between, lowest_bit
+from ...text.texts import BLANK, Texts, ends_with, frozen, ints, phrases, prefix_length
+from ...text.unicode import DIGIT, SPACE, count_chars, skip, skip_others, strip
 from .reasons import LineReason
 
 _OPEN_BRACKET, _CLOSE_BRACKET = b"[]"
-# The control characters that break a line lie from the line feed to this one.
-_RECORD_SEPARATOR = 0x1E
 _NEVER_IN_UTF8 = 0xFF
 
 
@@ -31,6 +30,7 @@ class ShapeRules(NamedTuple):
     end_marks: Texts
     bad_endings: Texts
     min_words: int
+    citations_count_as_words: bool
     # For each byte, whether an end mark or a citation ends in it. A line that ends otherwise is dropped.
     may_end_line: Mask
     # The bytes with which citations begin lie in this range.
@@ -47,6 +47,7 @@ class ShapeRules(NamedTuple):
         end_marks: tuple[str, ...],
         bad_endings: tuple[str, ...],
         min_words: int,
+        citations_count_as_words: bool,
     ) -> ShapeRules:
         removed = [citation.encode() for citation in citations]
         if numbered_citations:
@@ -63,6 +64,7 @@ class ShapeRules(NamedTuple):
             end_marks=phrases(end_marks),
             bad_endings=phrases(bad_endings),
             min_words=min_words,
+            citations_count_as_words=citations_count_as_words,
             may_end_line=may_end_line,
             citation_low=min(first_bytes),
             citation_high=max(first_bytes),
@@ -114,7 +116,7 @@ def _copy_prose_lines(
         line_start = pages.starts[page]
         page_end = pages.ends[page]
         while line_start < page_end:
-            line_end, next_line_start = _find_line_break(pages.data, line_start, page_end)
+            line_end, next_line_start = find_line_break(pages.data, line_start, page_end)
             checked = _check_line(pages.data, line_start, line_end, rules, out, size)
             if checked.reason == LineReason.KEPT:
                 starts[count] = checked.start
@@ -143,30 +145,13 @@ def _check_line(data: Bytes, start: int, end: int, rules: ShapeRules, out: Bytes
         copy_start, copy_end = strip(out, copy_start, copy_end)
     if not _ends_well(out, copy_start, copy_end, rules):
         return _Checked(LineReason.NO_END_MARK, 0, 0)
-    if _count_words(out, copy_start, copy_end, rules.min_words) < rules.min_words:
+    if rules.citations_count_as_words:
+        words = count_words(data, start, end, rules.min_words)
+    else:
+        words = count_words(out, copy_start, copy_end, rules.min_words)
+    if words < rules.min_words:
         return _Checked(LineReason.TOO_FEW_WORDS, 0, 0)
     return _Checked(LineReason.KEPT, copy_start, copy_end)
-
-
-@inlined
-def _find_line_break(data: Bytes, start: int, end: int) -> tuple[int, int]:
-    """Return the start and the end of the next break at which `str.splitlines` splits, or `end` twice."""
-    for block in range(start, end, BLOCK):
-        candidates = between(data, block, LF, _RECORD_SEPARATOR)
-        # These bytes belong to U+0085, and to U+2028 and U+2029.
-        candidates |= equal(data, block, 0xC2) & equal(data, block + 1, 0x85)
-        candidates |= equal(data, block, 0xE2) & between(data, block + 2, 0xA8, 0xA9)
-        while candidates:
-            at = block + lowest_bit(candidates)
-            if at >= end:
-                return end, end
-            code, after = char_at(data, at)
-            if has(code, LINE_BREAK):
-                if code == CR and after < end and data[after] == LF:
-                    after += 1
-                return at, after
-            candidates &= candidates - 1
-    return end, end
 
 
 @helper
@@ -222,14 +207,3 @@ def _ends_well(data: Bytes, start: int, end: int, rules: ShapeRules) -> bool:
     if needs_end_mark and not ends_with(data, start, end, rules.end_marks):
         return False
     return not ends_with(data, start, end, rules.bad_endings)
-
-
-@helper
-def _count_words(data: Bytes, start: int, end: int, stop_at: int) -> int:
-    count = 0
-    word_start = skip(data, start, end, SPACE)
-    while word_start < end and count < stop_at:
-        count += 1
-        word_end = skip_others(data, word_start, end, SPACE)
-        word_start = skip(data, word_end, end, SPACE)
-    return count

@@ -1,1 +1,1 @@
-"""The two filters of Gopher (Rae et al., 2021), and the word splitting that they share."""
+"""The two filters of Gopher (Rae et al., 2021), as datatrove reads the paper."""

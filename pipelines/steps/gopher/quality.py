@@ -6,7 +6,6 @@ the tokens, of the symbols, of the lines and of the stop words.
 """
 
 import functools
-import string
 from enum import IntEnum
 from typing import Annotated, NamedTuple
 
@@ -14,23 +13,21 @@ import numpy as np
 from msgspec import Meta
 
 from ...errors import UsageError
-from ...text.chars import DOT, ELLIPSIS, code_at, code_before, is_ascii_letter, is_letter
-from ...text.fingerprints import listed, place_in
+from ...text.chars import DOT, ELLIPSIS, code_at, code_before, is_ascii_letter
+from ...text.fingerprints import listed, place_of
 from ...text.kernel import Bytes, Ints, helper, inlined, kernel
 from ...text.languages import Language
-from ...text.simd import find
-from ...text.texts import LF, Texts, among, char_set, ints
+from ...text.lines import find_line_break
+from ...text.simd import BLOCK, bits_before, count_between, equal, lowest_bit
+from ...text.texts import Texts, among, char_set, ints
+from ...text.tokens import TokenList, Tokens, find_tokens, tokens_of
+from ...text.tokens.characters import LETTER, MARK, is_a
 from ...text.unicode import byte_at, char_at, count_chars, strip
 from ..core import Batch, Count, Number, PageStep, Reason, Share
-from .words import WordBounds, find_words
 
 _HASH = ord("#")
-_FIRST_BYTE_OF_ELLIPSIS = "…".encode()[0]
+_ELLIPSIS_BYTES = tuple("…".encode())
 _BULLETS = char_set("•-")
-_CONTROLS = "".join(map(chr, [*range(0x20), *range(0x7F, 0xA0)]))
-_PUNCTUATION = char_set(
-    string.punctuation + _CONTROLS + "–—…´’“”„«»►、。，．：；！？～％（）「」【】《》〈〉।؟۔"
-)
 # The kernel notes the stop words that it has seen in the bits of one signed 64-bit number.
 _StopWords = Annotated[
     tuple[Annotated[str, Meta(pattern=r"\A[^\s\ud800-\udfff]+\Z")], ...],
@@ -79,8 +76,8 @@ class GopherQuality(PageStep):
     The rules are tried in the order of the settings, and the first that a page breaks is recorded with
     the drop. A page that is exactly at a threshold is kept.
 
-    As in datatrove, the text is split into tokens, which are words and punctuation marks. The number
-    of words and their mean length leave out the marks. The other rules count all tokens.
+    As in datatrove, the text is split into spaCy's tokens, which are words and punctuation marks. The
+    number of words and their mean length leave out the marks. The other rules count all tokens.
     """
 
     min_words: Count = 50
@@ -112,14 +109,9 @@ class GopherQuality(PageStep):
     )
 
     def apply(self, pages: Batch) -> Batch:
-        broken = self.broken_rules(pages.text, pages.derived(find_words))
+        broken = ints(len(pages))
+        _check_texts(pages.text, pages.derived(find_tokens), self._limits, broken)
         return pages.drop(broken != QualityRule.NONE, "low_quality", detail=_RULE_NAMES[broken])
-
-    def broken_rules(self, texts: Texts, words: WordBounds) -> Ints:
-        """Return the first `QualityRule` that each text breaks."""
-        broken = ints(texts.size)
-        _check_texts(texts, words, self._limits, broken)
-        return broken
 
     def advice_for_language(self, language: Language) -> str:
         if not language.has_spaces:
@@ -147,16 +139,12 @@ class GopherQuality(PageStep):
 
 
 class _TokenCounts(NamedTuple):
+    total: int
     # The tokens that are more than punctuation, and the characters in them.
     words: int
     word_chars: int
     # The tokens that contain a letter.
     alphabetic: int
-
-
-class _SymbolCounts(NamedTuple):
-    hashes: int
-    ellipses: int
 
 
 class _LineCounts(NamedTuple):
@@ -166,21 +154,16 @@ class _LineCounts(NamedTuple):
 
 
 @kernel
-def _check_texts(texts: Texts, words: WordBounds, limits: _Limits, broken: Ints) -> None:
+def _check_texts(texts: Texts, tokens: Tokens, limits: _Limits, broken: Ints) -> None:
     for text in range(len(broken)):
-        token_starts = words.starts[words.firsts[text] : words.stops[text]]
-        token_ends = words.ends[words.firsts[text] : words.stops[text]]
-        rule = _check_text(texts.data, texts.starts[text], texts.ends[text], token_starts, token_ends, limits)
+        rule = _check_text(texts.data, texts.starts[text], texts.ends[text], tokens_of(tokens, text), limits)
         broken[text] = rule.value
 
 
-@helper
-def _check_text(
-    data: Bytes, start: int, end: int, token_starts: Ints, token_ends: Ints, limits: _Limits
-) -> QualityRule:
+@inlined
+def _check_text(data: Bytes, start: int, end: int, tokens: TokenList, limits: _Limits) -> QualityRule:
     """Return the first rule that the text breaks. In a kernel 0 / 0 is NaN, which breaks no rule."""
-    tokens = len(token_starts)
-    counts = _count_tokens(data, token_starts, token_ends)
+    counts = _count_tokens(data, tokens.starts, tokens.ends)
     if counts.words < limits.min_words:
         return QualityRule.TOO_FEW_WORDS
     if counts.words > limits.max_words:
@@ -192,10 +175,9 @@ def _check_text(
     if mean_word_chars > limits.max_mean_word_chars:
         return QualityRule.WORDS_TOO_LONG
 
-    symbols = _count_symbols(data, start, end)
-    if symbols.hashes / tokens > limits.max_hashes_per_word:
+    if count_between(data, start, end, _HASH, _HASH) / counts.total > limits.max_hashes_per_word:
         return QualityRule.TOO_MANY_HASHES
-    if symbols.ellipses / tokens > limits.max_ellipses_per_word:
+    if _count_ellipses(data, start, end) / counts.total > limits.max_ellipses_per_word:
         return QualityRule.TOO_MANY_ELLIPSES
 
     lines = _count_lines(data, start, end)
@@ -204,9 +186,9 @@ def _check_text(
     if lines.end_in_ellipsis / lines.total > limits.max_ellipsis_line_share:
         return QualityRule.TOO_MANY_ELLIPSIS_LINES
 
-    if counts.alphabetic / tokens < limits.min_alphabetic_word_share:
+    if counts.alphabetic / counts.total < limits.min_alphabetic_word_share:
         return QualityRule.TOO_FEW_ALPHABETIC_WORDS
-    if _count_stop_words(data, token_starts, token_ends, limits) < limits.min_stop_words:
+    if _count_stop_words(tokens.fingerprints, limits) < limits.min_stop_words:
         return QualityRule.TOO_FEW_STOP_WORDS
     return QualityRule.NONE
 
@@ -222,38 +204,44 @@ def _count_tokens(data: Bytes, starts: Ints, ends: Ints) -> _TokenCounts:
         is_word = has_letter
         while at < end and not has_letter:
             code, at = char_at(data, at)
-            has_letter = is_letter(code)
-            is_word = is_word or not among(code, _PUNCTUATION)
+            has_letter = is_a(code, LETTER)
+            is_word = is_word or not is_a(code, MARK)
         if is_word:
             words += 1
             word_chars += count_chars(data, starts[token], end)
         alphabetic += has_letter
-    return _TokenCounts(words, word_chars, alphabetic)
+    return _TokenCounts(len(starts), words, word_chars, alphabetic)
 
 
 @helper
-def _count_symbols(data: Bytes, start: int, end: int) -> _SymbolCounts:
-    hashes = ellipses = dots_in_a_row = 0
-    for at in range(start, end):
-        byte = byte_at(data, at)
-        hashes += byte == _HASH
-        dots_in_a_row = dots_in_a_row + 1 if byte == DOT else 0
-        if dots_in_a_row == 3 or (byte == _FIRST_BYTE_OF_ELLIPSIS and code_at(data, at, end) == ELLIPSIS):
-            ellipses += 1
-            dots_in_a_row = 0
-    return _SymbolCounts(hashes, ellipses)
+def _count_ellipses(data: Bytes, start: int, end: int) -> int:
+    """Count `...` and `…`, each of which has three bytes. Two that overlap count as one."""
+    first, second, third = _ELLIPSIS_BYTES
+    count = 0
+    previous_end = start
+    for block in range(start, end - 2, BLOCK):
+        found = equal(data, block, DOT) & equal(data, block + 1, DOT) & equal(data, block + 2, DOT)
+        found |= equal(data, block, first) & equal(data, block + 1, second) & equal(data, block + 2, third)
+        found &= bits_before(block, end - 2)
+        while found:
+            at = block + lowest_bit(found)
+            if at >= previous_end:
+                count += 1
+                previous_end = at + 3
+            found &= found - 1
+    return count
 
 
 @helper
 def _count_lines(data: Bytes, at: int, end: int) -> _LineCounts:
     total = begin_with_bullet = end_in_ellipsis = 0
     while at < end:
-        line_end = find(data, at, end, LF)
+        line_end, next_line = find_line_break(data, at, end)
         stripped_start, stripped_end = strip(data, at, line_end)
         total += 1
         begin_with_bullet += among(code_at(data, stripped_start, stripped_end), _BULLETS)
         end_in_ellipsis += _ends_in_ellipsis(data, stripped_start, stripped_end)
-        at = line_end + 1
+        at = next_line
     return _LineCounts(total, begin_with_bullet, end_in_ellipsis)
 
 
@@ -265,14 +253,14 @@ def _ends_in_ellipsis(data: Bytes, start: int, end: int) -> bool:
 
 
 @helper
-def _count_stop_words(data: Bytes, starts: Ints, ends: Ints, limits: _Limits) -> int:
+def _count_stop_words(fingerprints: Ints, limits: _Limits) -> int:
     """Count the different stop words, up to the number that is needed."""
     count = 0
     seen_bits = 0
-    for token in range(len(starts)):
+    for token in range(len(fingerprints)):
         if count >= limits.min_stop_words:
             break
-        place = place_in(limits.stop_words, data, starts[token], ends[token])
+        place = place_of(limits.stop_words, fingerprints[token])
         if place and not seen_bits & (1 << place):
             seen_bits |= 1 << place
             count += 1

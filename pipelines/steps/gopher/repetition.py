@@ -1,11 +1,7 @@
 """Gopher's repetition rules.
 
-The kernel takes one text at a time and tries the rules in order: paragraphs, lines, and then n-grams of 2
-to 10 words. Each rule asks which of some items are equal. Every item is reduced to a 64-bit fingerprint,
-and a hash table gives each item the number of the first one that equals it.
-
-The n-grams grow by one word at a time, so a fingerprint follows from the one before. An n-gram that occurs
-once cannot begin a longer one that repeats, so it is not hashed again.
+One kernel tries the rules for paragraphs and lines. Only the pages that pass those are split into tokens, and
+a second kernel tries the rules for n-grams of 2 to 10 tokens on them.
 """
 
 import functools
@@ -14,17 +10,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...text.fingerprints import fingerprint, stir
-from ...text.kernel import Bytes, Floats, Ints, Mask, helper, inlined, kernel, signed
+from ...text.kernel import Bytes, Floats, Ints, helper, inlined, kernel, signed
+from ...text.repeats import Items, measure_repeats
 from ...text.simd import find
 from ...text.texts import LF, Texts, ints
+from ...text.tokens import TokenList, Tokens, find_tokens, tokens_of
 from ...text.unicode import count_chars, strip
 from ..core import Batch, PageStep, Reason, Share
-from .words import WordBounds, find_words
+from .grams import (
+    Grams,
+    bound_on_commonest_grams,
+    chars_in_commonest_gram,
+    chars_in_repeated_grams,
+    compare_openings,
+    join_tokens,
+    narrow_candidates,
+)
 
-# This stands in place of the fingerprint of an n-gram that is known to occur once.
-_UNIQUE = 0
-_EMPTY_SLOT = -1
 _SHORTEST_GRAM = 2
 _LONGEST_GRAM = 10
 # From this length on, all repeated n-grams count, and not only the commonest.
@@ -76,8 +78,9 @@ class GopherRepetition(PageStep):
     the drop. A page that is exactly at a threshold is kept, and an empty one is dropped (`no_text`).
 
     A repeat is a paragraph, a line or an n-gram that occurred earlier in the same page. An n-gram is a
-    run of n words, and a punctuation mark counts as a word. Paragraphs are divided by empty lines, which
-    `strip_lines` and `clean_lines` remove. Put this step before those two if you want its paragraph rules.
+    run of n of spaCy's tokens, which are words and punctuation marks. Paragraphs are divided by empty
+    lines, which `strip_lines` and `clean_lines` remove. Put this step before those two if you want its
+    paragraph rules.
     """
 
     max_repeated_paragraph_share: Share = 0.3
@@ -99,16 +102,14 @@ class GopherRepetition(PageStep):
     reasons = (Reason("repetitive", "repetitive (Gopher)", detail="First rule broken", counted_in="gopher"),)
 
     def apply(self, pages: Batch) -> Batch:
-        broken = self.broken_rules(pages.text, pages.derived(find_words))
-        return pages.drop(broken != RepetitionRule.NONE, "repetitive", detail=_RULE_NAMES[broken])
+        broken = ints(len(pages))
+        _check_each_for_parts(pages.text, self._limits, Items.with_room_for(pages.text), broken)
+        pages = _without_broken(pages, broken)
 
-    def broken_rules(self, texts: Texts, words: WordBounds) -> Ints:
-        """Return the first `RepetitionRule` that each text breaks."""
-        broken = ints(texts.size)
-        # A text has no more paragraphs, lines or words than it has bytes.
-        items = _Items.with_room_for(int(texts.lengths.max(initial=0)))
-        _check_texts(texts, words, self._limits, items, broken)
-        return broken
+        broken = ints(len(pages))
+        tokens = pages.derived(find_tokens)
+        _check_each_for_grams(pages.text, tokens, self._limits, Grams.with_room_for(pages.text), broken)
+        return _without_broken(pages, broken)
 
     @functools.cached_property
     def _limits(self) -> _Limits:
@@ -122,107 +123,44 @@ class GopherRepetition(PageStep):
         )
 
 
-class _Items(NamedTuple):
-    """The paragraphs, lines or n-grams of one text. The same arrays serve each rule and each text."""
-
-    fingerprints: Ints
-    # The number of the first item that equals each item.
-    first_equal: Ints
-    # For such a first item, how often it occurs and whether a scan has passed it.
-    occurrences: Ints
-    is_seen: Mask
-    # The characters in all the paragraphs, lines or words before each one.
-    chars_before: Ints
-    word_fingerprints: Ints
-    # A hash table with open addressing, which holds the numbers of items.
-    slots: Ints
-
-    @staticmethod
-    def with_room_for(count: int) -> _Items:
-        size = count + 2
-        return _Items(
-            fingerprints=ints(size),
-            first_equal=ints(size),
-            occurrences=ints(size),
-            is_seen=np.empty(size, np.bool_),
-            chars_before=ints(size),
-            word_fingerprints=ints(size),
-            slots=ints(4 * size),
-        )
-
-
-class _Repeats(NamedTuple):
-    """The share of a text's paragraphs or lines that are repeats, and the characters in those."""
-
-    share: float
-    chars: int
+def _without_broken(pages: Batch, broken: Ints) -> Batch:
+    return pages.drop(broken != RepetitionRule.NONE, "repetitive", detail=_RULE_NAMES[broken])
 
 
 @kernel
-def _check_texts(texts: Texts, words: WordBounds, limits: _Limits, items: _Items, broken: Ints) -> None:
+def _check_each_for_parts(texts: Texts, limits: _Limits, items: Items, broken: Ints) -> None:
     for text in range(len(broken)):
-        word_starts = words.starts[words.firsts[text] : words.stops[text]]
-        word_ends = words.ends[words.firsts[text] : words.stops[text]]
-        broken[text] = _check_text(
-            texts.data, texts.starts[text], texts.ends[text], word_starts, word_ends, limits, items
-        )
+        broken[text] = _check_parts(texts.data, texts.starts[text], texts.ends[text], limits, items).value
 
 
-@helper
-def _check_text(
-    data: Bytes, start: int, end: int, word_starts: Ints, word_ends: Ints, limits: _Limits, items: _Items
-) -> int:
-    """Return the value of the first rule that the text breaks."""
+@inlined
+def _check_parts(data: Bytes, start: int, end: int, limits: _Limits, items: Items) -> RepetitionRule:
+    """Return the first rule for paragraphs or lines that the text breaks."""
     chars = count_chars(data, start, end)
     if not chars:
-        return RepetitionRule.NO_TEXT.value
+        return RepetitionRule.NO_TEXT
 
     stripped_start, stripped_end = strip(data, start, end)
-    paragraphs = _find_repeats(data, stripped_start, stripped_end, _PARAGRAPH_BREAK, items)
-    if paragraphs.share > limits.max_repeated_paragraph_share:
-        return RepetitionRule.REPEATED_PARAGRAPHS.value
-    if paragraphs.chars / chars > limits.max_repeated_paragraph_char_share:
-        return RepetitionRule.REPEATED_PARAGRAPH_CHARS.value
+    paragraphs = _list_parts(data, stripped_start, stripped_end, _PARAGRAPH_BREAK, items)
+    repeats = measure_repeats(data, items, paragraphs)
+    if repeats.items / paragraphs > limits.max_repeated_paragraph_share:
+        return RepetitionRule.REPEATED_PARAGRAPHS
+    if repeats.chars / chars > limits.max_repeated_paragraph_char_share:
+        return RepetitionRule.REPEATED_PARAGRAPH_CHARS
 
-    lines = _find_repeats(data, start, end, _LINE_BREAK, items)
-    if lines.share > limits.max_repeated_line_share:
-        return RepetitionRule.REPEATED_LINES.value
-    if lines.chars / chars > limits.max_repeated_line_char_share:
-        return RepetitionRule.REPEATED_LINE_CHARS.value
-
-    words = len(word_starts)
-    _list_words(data, word_starts, word_ends, items)
-    for length in range(_SHORTEST_GRAM, min(_LONGEST_GRAM, words) + 1):
-        grams = words - length + 1
-        _lengthen_grams(items, grams, length)
-        if length < _SHORTEST_REPEATED_GRAM:
-            gram_chars = _chars_in_commonest_gram(items, grams, length)
-        else:
-            gram_chars = _chars_in_repeated_grams(items, grams, length)
-        gram_rule = length - _SHORTEST_GRAM
-        if gram_chars / chars > limits.max_gram_shares[gram_rule]:
-            return RepetitionRule.DOMINANT_2_GRAM.value + gram_rule
-    return RepetitionRule.NONE.value
+    lines = _list_parts(data, start, end, _LINE_BREAK, items)
+    repeats = measure_repeats(data, items, lines)
+    if repeats.items / lines > limits.max_repeated_line_share:
+        return RepetitionRule.REPEATED_LINES
+    if repeats.chars / chars > limits.max_repeated_line_char_share:
+        return RepetitionRule.REPEATED_LINE_CHARS
+    return RepetitionRule.NONE
 
 
 @helper
-def _find_repeats(data: Bytes, start: int, end: int, line_feeds: int, items: _Items) -> _Repeats:
-    """Split the text wherever it has at least so many line feeds in a row, and measure the repeats."""
-    parts = _list_parts(data, start, end, line_feeds, items)
-    _group_equal_items(items, parts)
-    repeats = chars = 0
-    for part in range(parts):
-        if items.first_equal[part] != part:
-            repeats += 1
-            chars += _chars_in(items, part, part + 1)
-    return _Repeats(repeats / parts, chars)
-
-
-@helper
-def _list_parts(data: Bytes, start: int, end: int, line_feeds: int, items: _Items) -> int:
-    """Make an item of each paragraph or line, and return their number."""
+def _list_parts(data: Bytes, start: int, end: int, line_feeds: int, items: Items) -> int:
+    """Split the text wherever it has at least so many line feeds in a row. Return the number of parts."""
     parts = 0
-    items.chars_before[0] = 0
     part_start = at = start
     while True:
         gap_start = find(data, at, end, LF)
@@ -230,108 +168,38 @@ def _list_parts(data: Bytes, start: int, end: int, line_feeds: int, items: _Item
         while at < end and data[at] == LF:
             at += 1
         if gap_start == end or at - gap_start >= line_feeds:
-            _set_item(items, parts, data, part_start, gap_start)
+            items.starts[parts] = part_start
+            items.ends[parts] = gap_start
             parts += 1
             part_start = at
         if gap_start == end:
             return parts
 
 
-@helper
-def _list_words(data: Bytes, starts: Ints, ends: Ints, items: _Items) -> None:
-    """Make an item of each word. These are the 1-grams, from which the longer ones grow."""
-    items.chars_before[0] = 0
-    for word in range(len(starts)):
-        _set_item(items, word, data, starts[word], ends[word])
-        items.word_fingerprints[word] = items.fingerprints[word]
+@kernel
+def _check_each_for_grams(texts: Texts, tokens: Tokens, limits: _Limits, grams: Grams, broken: Ints) -> None:
+    for text in range(len(broken)):
+        chars = count_chars(texts.data, texts.starts[text], texts.ends[text])
+        length = _first_excessive_length(texts.data, tokens_of(tokens, text), chars, limits, grams)
+        first_rule = RepetitionRule.DOMINANT_2_GRAM.value
+        broken[text] = first_rule + length - _SHORTEST_GRAM if length else RepetitionRule.NONE.value
 
 
 @inlined
-def _set_item(items: _Items, item: int, data: Bytes, start: int, end: int) -> None:
-    items.fingerprints[item] = fingerprint(data, start, end)
-    items.chars_before[item + 1] = items.chars_before[item] + count_chars(data, start, end)
+def _first_excessive_length(data: Bytes, tokens: TokenList, chars: int, limits: _Limits, grams: Grams) -> int:
+    """Return the lowest n whose n-grams hold too many of the text's characters, or 0 if there is none."""
+    join_tokens(data, tokens, grams)
+    bound = bound_on_commonest_grams(tokens, grams, _SHORTEST_REPEATED_GRAM - 1)
+    for length in range(_SHORTEST_GRAM, _SHORTEST_REPEATED_GRAM):
+        max_share = limits.max_gram_shares[length - _SHORTEST_GRAM]
+        if bound / chars > max_share and chars_in_commonest_gram(tokens, grams, length) / chars > max_share:
+            return length
 
-
-@inlined
-def _chars_in(items: _Items, first: int, stop: int) -> int:
-    """Return the characters in the paragraphs, lines or words from `first` to the one before `stop`."""
-    return int(items.chars_before[stop] - items.chars_before[first])
-
-
-@helper
-def _lengthen_grams(items: _Items, grams: int, length: int) -> None:
-    """Add the following word to each n-gram, which then has this length, and group the equal ones."""
-    for gram in range(grams):
-        # Single words are never grouped, so nothing is known of them.
-        if length > _SHORTEST_GRAM and items.occurrences[items.first_equal[gram]] == 1:
-            items.fingerprints[gram] = _UNIQUE
-        else:
-            # Without this first stir, "a b" would equal "b a".
-            beginning = stir(items.fingerprints[gram], length)
-            items.fingerprints[gram] = stir(beginning, items.word_fingerprints[gram + length - 1])
-    _group_equal_items(items, grams)
-
-
-@helper
-def _chars_in_commonest_gram(items: _Items, grams: int, length: int) -> int:
-    """Count the characters in all its occurrences, with a blank between words. A tie goes to the first."""
-    commonest = 0
-    for gram in range(grams):
-        if items.occurrences[gram] > items.occurrences[commonest]:
-            commonest = gram
-    blanks = length - 1
-    chars = _chars_in(items, commonest, commonest + length) + blanks
-    return int(items.occurrences[commonest] * chars)
-
-
-@helper
-def _chars_in_repeated_grams(items: _Items, grams: int, length: int) -> int:
-    """Count the characters in the n-grams that occurred before, without the blanks between words."""
-    for gram in range(grams):
-        items.is_seen[gram] = False
-    chars = 0
-    gram = 0
-    while gram < grams:
-        first = items.first_equal[gram]
-        if items.is_seen[first]:
-            chars += _chars_in(items, gram, gram + length)
-            # The scan goes on after the repeat, so that no character counts twice.
-            gram += length
-        else:
-            items.is_seen[first] = True
-            gram += 1
-    return chars
-
-
-@helper
-def _group_equal_items(items: _Items, count: int) -> None:
-    """Fill in `first_equal` and `occurrences` for so many items, from their fingerprints."""
-    fingerprints = items.fingerprints
-    slots = items.slots
-    last_slot = _clear_table(items, count) - 1
-    for item in range(count):
-        first = item
-        if fingerprints[item] != _UNIQUE:
-            slot = fingerprints[item] & last_slot
-            while slots[slot] >= 0 and fingerprints[slots[slot]] != fingerprints[item]:
-                slot = (slot + 1) & last_slot
-            if slots[slot] == _EMPTY_SLOT:
-                slots[slot] = item
-            first = slots[slot]
-        items.first_equal[item] = first
-        items.occurrences[item] = 0
-        items.occurrences[first] += 1
-
-
-@inlined
-def _clear_table(items: _Items, count: int) -> int:
-    """Empty enough slots for these items to fill at most half, and return their number, a power of two."""
-    to_insert = 0
-    for item in range(count):
-        to_insert += items.fingerprints[item] != _UNIQUE
-    size = 1
-    while size < 2 * to_insert:
-        size *= 2
-    for slot in range(size):
-        items.slots[slot] = _EMPTY_SLOT
-    return size
+    candidates = token_count = len(tokens.starts)
+    compare_openings(grams, token_count)
+    for length in range(_SHORTEST_REPEATED_GRAM, _LONGEST_GRAM + 1):
+        max_share = limits.max_gram_shares[length - _SHORTEST_GRAM]
+        candidates = narrow_candidates(grams, candidates, token_count, length)
+        if chars_in_repeated_grams(grams, candidates, length) / chars > max_share:
+            return length
+    return 0

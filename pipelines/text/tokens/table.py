@@ -1,0 +1,72 @@
+"""spaCy's special cases and units, in one hash table whose keys are fingerprints.
+
+A special case is a text with fixed tokens, such as `do` and `n't`. Its *pattern* is the run of tokens that
+the rules would make of it if it were not special, such as `Mr` and `.`. The table has each pattern and each
+of its beginnings, so that a search can go on token by token.
+"""
+
+import functools
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from ...package import asset_lines
+from ..fingerprints import extend_key, fingerprint, fingerprint_of
+from ..kernel import Bytes, Mask, Words, helper, inlined
+from ..table import look_up, make_table
+
+LONGEST_UNIT_BYTES = 10
+MOST_TOKENS_IN_A_PATTERN = 11
+LONGEST_CASE_BYTES = 29
+
+# In the value of a special case, bit i is set if a token ends after i bytes. The flags lie above those.
+_TOKEN_ENDS = (2 << LONGEST_CASE_BYTES) - 1
+_UNIT = 1 << 32
+BEGINS_PATTERN = 1 << 33
+IS_PATTERN = 1 << 34
+_HINTS = 1 << 16
+
+
+class TokenTable(NamedTuple):
+    entries: Words
+    # Whether any key has these low bits. One look here rules out most keys, with no search.
+    hints: Mask
+
+
+@functools.cache
+def token_table() -> TokenTable:
+    entries = [(fingerprint_of(unit), _UNIT) for unit in asset_lines("tokens/units.txt")]
+    for row in asset_lines("tokens/special_cases.tsv"):
+        tokens, pattern = (cell.split() for cell in row.split("\t"))
+        ends = itertools.accumulate(len(token.encode()) for token in tokens)
+        entries.append((fingerprint_of("".join(tokens)), sum(1 << end for end in ends)))
+        # A pattern of one token can change nothing.
+        if len(pattern) > 1:
+            with np.errstate(over="ignore"):
+                _, *beginnings, whole = itertools.accumulate(map(fingerprint_of, pattern), extend_key)
+            entries += [(key, BEGINS_PATTERN) for key in beginnings]
+            entries.append((whole, IS_PATTERN))
+
+    keys, values = np.array(entries, np.int64).T.copy()
+    hints = np.zeros(_HINTS, np.bool_)
+    hints[keys & (_HINTS - 1)] = True
+    return TokenTable(make_table(keys.view(np.uint64), values), hints)
+
+
+@inlined
+def may_have(hints: Mask, key: int) -> bool:
+    return bool(hints[np.uint64(key & (_HINTS - 1))])
+
+
+@helper
+def special_token_ends(entries: Words, data: Bytes, start: int, end: int) -> int:
+    """Return a bit for the end of each token of data[start:end] if that is a special case, or else 0."""
+    if end - start > LONGEST_CASE_BYTES:
+        return 0
+    return look_up(entries, np.uint64(fingerprint(data, start, end))) & _TOKEN_ENDS
+
+
+@inlined
+def is_unit(entries: Words, data: Bytes, start: int, end: int) -> bool:
+    return bool(look_up(entries, np.uint64(fingerprint(data, start, end))) & _UNIT)
