@@ -1,4 +1,4 @@
-"""spaCy's English tokenizer and sentencizer in plain Python, with regular expressions on the shipped tables."""
+"""spaCy's English tokenizer and sentencizer in plain Python: regular expressions on the shipped tables."""
 
 import functools
 import ipaddress
@@ -83,7 +83,7 @@ def split_chunk(chunk):
 
 
 def placed(texts, start):
-    return list(map(Token, texts, itertools.accumulate(map(len, texts), initial=start)))
+    return list(map(Token, texts, itertools.accumulate(map(len, texts), initial=start), strict=False))
 
 
 def with_special_cases(text, tokens):

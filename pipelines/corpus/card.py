@@ -46,6 +46,8 @@ class RecipeFacts:
     is_changed: bool
     # The named recipe by which the corpus is C4 or a published variant. Empty if it is neither.
     c4_recipe: str
+    # Whether it is the recipe `fineweb`, even with changed settings.
+    follows_fineweb: bool
     # The one language that it keeps, if any.
     language: str
     steps: list[StepFacts]

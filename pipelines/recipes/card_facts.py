@@ -34,6 +34,7 @@ def card_facts(recipe: Recipe, manifest: Manifest) -> RecipeFacts:
         is_named=is_named,
         is_changed=is_named and not _does_the_same(recipe, recipe.name),
         c4_recipe=_c4_recipe_of(recipe) if is_from_archives else "",
+        follows_fineweb=recipe.name == "fineweb",
         language=next((step.keeps_language for step in recipe.steps if step.keeps_language), ""),
         steps=[_step_facts(step) for step in steps],
     )

@@ -76,7 +76,7 @@ LONG = "This is the line that has the number {}"
             *(lines(33, "é é é {:024}.") + lines(short, "é é é {:023}.") for short in (67, 68)),
         ),
         ("duplicate_line_chars", *("a b c d.\n" * 2 + "é" * long for long in (784, 783))),
-        ("like_a_list", *(f"{'w' * 31} aa, bb, cc, dd{ending}.\n\n\n" for ending in (" e", "e"))),
+        ("like_a_list", *(f"{'w' * 31} aa, bb, cc, dd{ending}.\n\n\n" for ending in (" ee", "ee"))),
     ],
     ids=lambda value: value if "\n" not in value else "",
 )

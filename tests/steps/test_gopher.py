@@ -1,4 +1,4 @@
-"""Gopher's rules: against a plain twin, and at each threshold. test_fineweb.py compares them with datatrove."""
+"""Gopher's rules, against a plain twin and at each threshold. test_fineweb.py has datatrove's results."""
 
 import itertools
 import random

@@ -34,7 +34,8 @@ PEER = """
 import json, sys
 from datatrove.utils.text import split_into_sentences, split_into_words
 
-json.dump([[split_into_words(text), len(split_into_sentences(text))] for text in json.load(sys.stdin)], sys.stdout)
+texts = json.load(sys.stdin)
+print(json.dumps([[split_into_words(text), len(split_into_sentences(text))] for text in texts]))
 """
 
 
