@@ -1,5 +1,6 @@
 """The fastText kernel against the library, and the parser against damaged files."""
 
+import dataclasses
 import random
 import struct
 import subprocess
@@ -108,17 +109,30 @@ def test_models_that_the_library_trained_and_quantised(tmp_path):
         assert_as_library(tmp_path / name, texts[:50])
 
 
+def real_pages(data, name):
+    with open(data / "pages" / f"{name}.warc.wet.gz", "rb") as file:
+        return [record.content_stream().read().decode(errors="replace") for record in ArchiveIterator(file)]
+
+
 def test_the_small_language_model_on_real_pages(data, yardsticks):
     scripts, python = yardsticks
     path = subprocess.check_output([python, scripts / "datatrove_fineweb.py", "--model-path"], text=True)
-    texts = []
-    for name in ("commoncrawl", "mixed"):
-        with open(data / "pages" / f"{name}.warc.wet.gz", "rb") as file:
-            texts += [
-                record.content_stream().read().decode(errors="replace") for record in ArchiveIterator(file)
-            ]
+    texts = real_pages(data, "commoncrawl") + real_pages(data, "mixed")
     probabilities = assert_as_library(path.strip(), texts)
     assert len(set(probabilities.argmax(axis=1))) > 10
+
+
+def test_each_kind_of_model_on_real_pages(data, tmp_path):
+    texts = real_pages(data, "commoncrawl")[:25]
+    words = sorted({word for text in texts[::2] for word in text.replace("\0", " ").split()})
+    labels = [f"__label__{number}" for number in range(5)]
+    dense = RandomModel(words, labels, dimensions=20, buckets=5000, min_chars=2, max_chars=5, max_words=3)
+    pruned = dataclasses.replace(dense, part_width=2, has_norms=True, kept_share=0.3)
+    for model in (dense, pruned):
+        for loss in (Loss.SOFTMAX, Loss.HIERARCHICAL_SOFTMAX, Loss.ONE_VS_ALL):
+            path = tmp_path / f"{model.part_width}-{loss}.bin"
+            path.write_bytes(dataclasses.replace(model, loss=loss).content())
+            assert_as_library(path, texts)
 
 
 PRUNED = RandomModel(dimensions=2, buckets=20, part_width=2, has_norms=True, kept_share=0.5)

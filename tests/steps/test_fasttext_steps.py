@@ -6,6 +6,7 @@ import json
 import os
 import pickle
 import shutil
+from unittest import mock
 
 import fasttext
 import pyarrow.parquet as pq
@@ -16,6 +17,7 @@ from hub_server import TOKEN
 from manual import ROOT
 
 from c4forge.pipelines import BuildError, UsageError, apply_recipe, load_recipe
+from c4forge.pipelines.build import in_process
 from c4forge.pipelines.build.in_process import build_in_process
 from c4forge.pipelines.build.job import Job
 from c4forge.pipelines.inputs.inputs import Inputs
@@ -248,3 +250,23 @@ def test_a_model_that_changes_during_a_build_stops_it(tmp_path):
     os.replace("lid.bin", "quality.bin")
     with pytest.raises(BuildError, match=r"quality\.bin has changed since the job started"):
         build(job)
+
+
+def test_work_that_was_staged_with_another_model_is_not_resumed(tmp_path, monkeypatch):
+    recipe = load_recipe(steps=["classifier"], classifier="quality.bin")
+    with monkeypatch.context() as stopping:
+        stopping.setattr(in_process, "commit", mock.Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            build(Job.of("out", recipe))
+    assert list(tmp_path.glob("out/.c4forge-work/*/passes/*.json"))
+
+    # Neither the file's size nor its time shows this change.
+    was = os.stat("quality.bin")
+    content = dataclasses.replace(QUALITY, seed=1).content()
+    (tmp_path / "new.bin").write_bytes(content)
+    os.utime("new.bin", ns=(was.st_atime_ns, was.st_mtime_ns))
+    os.replace("new.bin", "quality.bin")
+    manifest = build(Job.of("out", recipe))
+    assert hashlib.sha256(content).hexdigest() in manifest["assets"].values()
+    scores = pq.read_table("out/train")["quality"].to_pylist()
+    assert scores == pytest.approx(expected("quality.bin")[:, 0], abs=1e-6)
