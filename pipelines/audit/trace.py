@@ -7,6 +7,8 @@ import dataclasses
 import itertools
 from collections.abc import Callable, Iterable
 
+import pyarrow as pa
+
 from ..corpus.manifest import Counts
 from ..corpus.url_index import Place
 from ..recipes.recipe import Recipe
@@ -61,7 +63,7 @@ class StepTrace:
     items: list[FoundItem] = dataclasses.field(default_factory=list)
     # Its counts for this page that are not zero, such as {"masked": {"emails": 2}}.
     counts: Counts = dataclasses.field(default_factory=dict)
-    # The values of the input's columns by which it judged the page.
+    # The values of the input's columns by which it judged the page, and the scores that it gave.
     values: dict[str, str] = dataclasses.field(default_factory=dict)
 
 
@@ -103,7 +105,7 @@ def trace_page(
         step_trace.repeats = _first_of_each_passage(step_trace.repeats, placed.step.cut_reach())
         if has_text and not is_response:
             _mask(step_trace, recipe)
-            step_trace.values = _values_seen(placed.step, before, recipe)
+            step_trace.values |= _values_seen(placed.step, before, recipe)
         matches = list(map(before.log.match_of, before.log.matches.rows()))
         step_trace.items = quoted_items(recipe, placed.step, matches)
         trace.steps.append(step_trace)
@@ -122,6 +124,10 @@ def _read_log(placed: PlacedStep, log: PageLog) -> StepTrace:
         # The lines themselves are shown.
         if group != "lines":
             trace.counts.setdefault(group, {})[name] = amount
+    for _, label, score in log.scores.rows().tolist():
+        name = log.labels[label].kind
+        if placed.step.added_column_types().get(name) == pa.float64():
+            trace.values[name] = f"{score:.6g}"
     for cut in log.cuts.rows():
         if cut["original_file"] != NOWHERE:
             original = Place(int(cut["original_file"]), int(cut["original_page"]))

@@ -82,10 +82,20 @@ def _columns_of(recipe: Recipe, batches: list[Batch]) -> ColumnTypes:
 
 
 def _kept_rows(recipe: Recipe, pages: Batch, columns: ColumnTypes) -> pa.RecordBatch:
-    keys = [key for key in ("split", "language") if recipe.sets(key)]
+    keys = [key for key in ("split", "language") if recipe.sets(key) and not _is_stored(key, recipe)]
     # A batch that lost all its pages has not reached the step that sets a key.
     values = {key: Texts.of(map(str, pages.shard_keys.get(key, []))).to_arrow() for key in keys}
     return with_columns(to_documents(pages, columns), values)
+
+
+def _is_stored(shard_key: str, recipe: Recipe) -> bool:
+    """Say whether the last step that sets a key, or a column of that name, sets both."""
+    for step in reversed(recipe.steps):
+        sets_key = shard_key in step.sets_shard_keys
+        sets_column = shard_key in step.all_added_columns()
+        if sets_key or sets_column:
+            return sets_key and sets_column
+    return False
 
 
 def _dropped_table(run: Run, columns: ColumnTypes) -> pa.Table:

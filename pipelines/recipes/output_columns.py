@@ -17,8 +17,18 @@ def output_columns(recipe: Recipe, seen: ColumnTypes) -> ColumnTypes:
     added = recipe.added_columns
     chosen = [name for name in seen if recipe.columns is None or name in recipe.columns]
     names = [*(name for name in chosen if name not in added), *added]
-    # A step that no page reached has shown no type for its column.
-    return {name: storable_type(seen.get(name, pa.null())) for name in names}
+    # If no page is left, none has shown the type of an added column.
+    types = _declared_types(recipe) | {name: kind for name, kind in seen.items() if kind != pa.null()}
+    return {name: storable_type(types.get(name, pa.null())) for name in names}
+
+
+def _declared_types(recipe: Recipe) -> ColumnTypes:
+    """Return the type of each added column, according to the last step that sets it."""
+    return {
+        name: step.added_column_types().get(name, pa.null())
+        for step in recipe.steps
+        for name in step.all_added_columns()
+    }
 
 
 def check_named_columns(recipe: Recipe, read: list[str], shard_keys: list[str]) -> None:

@@ -94,6 +94,9 @@ class PageDedupStep(DedupStep, kw_only=True):
     def all_added_columns(self) -> tuple[str, ...]:
         return (self.count_column,) if self.count_column else ()
 
+    def added_column_types(self) -> dict[str, pa.DataType]:
+        return dict.fromkeys(self.all_added_columns(), pa.int64())
+
     def check_column_types(self, types: Mapping[str, pa.DataType]) -> None:
         for path in self.column_paths():
             check_path(path, types, self.name)

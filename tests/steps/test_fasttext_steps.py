@@ -9,6 +9,7 @@ import shutil
 from unittest import mock
 
 import fasttext
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from crawls import shard_bytes, write_rows
@@ -117,9 +118,43 @@ def test_each_language_gets_shards_and_the_corpus_can_be_audited_without_its_mod
     assert len(web.requests) == requests
 
 
-def test_the_classifier_filters_with_keep_if(run):
-    options = ["--set", "classifier=quality.bin", "--set", "keep_if=quality>=0.5", "--workers", "1"]
-    assert run("build", "in.jsonl", "-o", "best", "--steps", "classifier,keep_if", *options)[0] == 0
+def test_the_columns_keep_their_types_if_no_page_is_left(tmp_path):
+    write_rows(tmp_path / "in.jsonl", [{"text": TEXTS[0], "language": 7, "quality": "high"}])
+    recipe = load_recipe(
+        steps=[
+            {"step": "fasttext_language", "model": "lid.bin"},
+            {"step": "keep_if", "condition": "language_score > 2"},
+            {"step": "classifier", "model": "quality.bin"},
+            {"step": "exact_duplicates", "count_column": "copies"},
+        ]
+    )
+    build(Job.of("out", recipe))
+    for table in (pq.read_table("out/train"), apply_recipe(TEXTS, recipe).kept):
+        assert not len(table)
+        assert table.schema.names[4:] == ["language", "language_score", "quality", "copies"]
+        assert table.schema.types[4:] == [pa.string(), pa.float64(), pa.float64(), pa.int64()]
+
+
+def test_shards_by_language_add_no_second_column_in_memory():
+    assert kept("fasttext_language", model="lid.bin", language_shards=True) == kept(
+        "fasttext_language", model="lid.bin"
+    )
+
+
+def test_try_prints_the_score(run, tmp_path):
+    (tmp_path / "page.txt").write_text(TEXTS[0])
+    out = run("try", "page.txt", "--steps", "classifier", "--set", "classifier=quality.bin")[1]
+    assert float(out.split("quality = ")[1].split()[0]) == pytest.approx(
+        expected("quality.bin")[0, 0], abs=1e-5
+    )
+
+
+def test_the_classifier_filters_with_keep_if():
+    build(
+        Job.of(
+            "best", load_recipe(["classifier", "keep_if"], classifier="quality.bin", keep_if="quality>=0.5")
+        )
+    )
     scores = expected("quality.bin")[:, 0]
     assert pq.read_table("best/train")["quality"].to_pylist() == pytest.approx(
         scores[scores >= 0.5], abs=1e-6
@@ -165,6 +200,7 @@ def test_the_example_for_dclm(hub, tmp_path):
         ({"steps": [{"step": "classifier", "model": "quality.bin"}] * 2}, "another column has that name"),
         ({"classifier": "https://me:secret@127.0.0.1/a.bin"}, "no user, password or query"),
         ({"classifier": "hf://owner/repo"}, "names no file on the Hub"),
+        ({"fasttext_language": "lid.bin", "model": "lid.bin"}, "--set fasttext_language.model=FILE"),
         ({"fasttext_language": "de", "model": "lid.bin"}, "has no label 'de'"),
         ({"fasttext_language": "all", "model": "odd.bin", "language_shards": True}, "cannot name a shard"),
         ({"fasttext_language": "fr", "model": "lid.bin", "bad_words": "by-language"}, "language_shards=true"),

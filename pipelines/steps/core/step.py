@@ -93,6 +93,10 @@ class Step(Settings):
     def all_added_columns(self) -> tuple[str, ...]:
         return self.adds_columns
 
+    def added_column_types(self) -> dict[str, pa.DataType]:
+        """Return the types of the columns that it adds, where known. They serve if no page shows them."""
+        return {}
+
     def all_needed_columns(self) -> tuple[str, ...]:
         return self.needs_columns
 

@@ -30,7 +30,7 @@ class Classifier(ModelStep):
     `train-classifier`, or `hq`, as in DCLM's. A model that has neither, or both, needs this setting."""
     column: OneLine = ""
     """The name of the column. By default it is that of the model's file: `quality` for `quality.bin`, and
-    `edu_v2` for `edu-v2.ftz`."""
+    `edu_v2` for `edu-v2.ftz`. It replaces an input's column of that name, such as an earlier score."""
 
     main_setting = "model"
 
@@ -52,13 +52,16 @@ class Classifier(ModelStep):
 
     @property
     def _column_name(self) -> str:
-        """The name is one that `keep_if` takes without quotes."""
+        """The name that is set, or else one from the file's that `keep_if` takes without quotes."""
         file_name = re.sub(r"\.(bin|ftz)$", "", PurePosixPath(self.model).name, flags=re.IGNORECASE)
         name = re.sub(r"\W+", "_", file_name)
         return self.column or (f"model_{name}" if name[:1].isdigit() else name)
 
     def all_added_columns(self) -> tuple[str, ...]:
         return (self._column_name,) if self.model else ()
+
+    def added_column_types(self) -> dict[str, pa.DataType]:
+        return {self._column_name: pa.float64()}
 
     def in_context(self, earlier: Sequence[Step], later: Sequence[Step]) -> Self:
         """Refuse a name from the model's file that would replace another column."""

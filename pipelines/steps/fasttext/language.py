@@ -30,8 +30,9 @@ class _Guesses(NamedTuple):
 class FasttextLanguage(ModelStep):
     """Name each page's language with a fastText model, and keep the listed ones.
 
-    The column `language` gets the likeliest language, and `language_score` its probability. As in datatrove,
-    a page is kept if any listed language scores above the threshold.
+    The column `language` gets the likeliest language, and `language_score` its probability. They replace an
+    input's columns of those names. As in datatrove, a page is kept if any listed language scores above the
+    threshold.
     """
 
     model: FilePath = DEFAULT_MODEL
@@ -83,8 +84,17 @@ class FasttextLanguage(ModelStep):
             return list(range(len(self._opened().labels)))
         return list(map(self._number_of_label, self.languages))
 
+    def added_column_types(self) -> dict[str, pa.DataType]:
+        return {"language": pa.string(), "language_score": pa.float64()}
+
     def tidied(self, folder: Path) -> Self:
-        """Split the languages at commas."""
+        """Split the languages at commas, and refuse a model in their place before any is downloaded."""
+        for item in self.languages:
+            if item.lower().endswith((".bin", ".ftz")):
+                raise UsageError(
+                    f"{self.name} takes languages, such as en or de,fr, and was given a file. "
+                    f"Name a model with --set {self.name}.model=FILE."
+                )
         typed = [
             part.strip().removeprefix(LABEL_PREFIX) for item in self.languages for part in item.split(",")
         ]
