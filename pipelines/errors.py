@@ -44,7 +44,9 @@ def find_tagged(log: str) -> BuildError | None:
 
 
 @contextlib.contextmanager
-def as_build_errors(written_to: object, to_save_memory: str = "fewer --workers") -> Iterator[None]:
+def as_build_errors(
+    written_to: object, to_save_memory: str = "fewer --workers", resumes: bool = True
+) -> Iterator[None]:
     """Turns the failures of the machine into one line that says how to go on."""
     try:
         yield
@@ -58,6 +60,6 @@ def as_build_errors(written_to: object, to_save_memory: str = "fewer --workers")
         else:
             place = f"{error.filename}: " if error.filename else ""
             cause = f"The job stopped: {place}{error.strerror or error}."
-        raise BuildError(f"{cause} Run the same command to resume.") from error
+        raise BuildError(f"{cause} Run the same command {'to resume' if resumes else 'again'}.") from error
     except MemoryError as error:
         raise BuildError(f"Memory ran out. Run the command again with {to_save_memory}.") from error

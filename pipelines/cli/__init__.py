@@ -22,6 +22,8 @@ _COMMANDS = (
     *("build", "plan", "mirror", "recipes", "steps", "try_", "train_classifier"),
     *("report", "explain", "show", "verify", "export", "sample"),
 )
+# The others start over.
+_COMMANDS_THAT_RESUME = ("build", "mirror")
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _INTERRUPTED = 128 + signal.SIGINT
 _PIPE_CLOSED = 128 + signal.SIGPIPE
@@ -68,8 +70,10 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status. With no `argv`, the process is ours alone."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    command = ""
     try:
         args = parse_arguments(argv)
+        command = args.command
         if argv is None:
             _tune_own_process(args)
         status: int = args.run(args)
@@ -79,7 +83,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(f"c4forge: {error}", to=sys.stderr)
         return error.status
     except KeyboardInterrupt:
-        say("c4forge: Stopped. Run the same command to resume.", to=sys.stderr)
+        advice = " Run the same command to resume." if command in _COMMANDS_THAT_RESUME else ""
+        say(f"c4forge: Stopped.{advice}", to=sys.stderr)
         return _INTERRUPTED
     except BrokenPipeError:
         # The reader, such as `head`, has seen enough. Python would complain again as it exits.

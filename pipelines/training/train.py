@@ -112,7 +112,9 @@ def train_classifier(
     _refuse_to_replace_an_input(path, sources[GOOD] + sources[BAD])
 
     with (
-        as_build_errors(f"{folder} or {tempfile.gettempdir()}", to_save_memory="a lower --max-pages"),
+        as_build_errors(
+            f"{folder} or {tempfile.gettempdir()}", to_save_memory="a lower --max-pages", resumes=False
+        ),
         # Opening the draft now shows at once whether it can be written.
         folder.create(name, durable=True) as draft,
         tempfile.TemporaryDirectory(prefix="c4forge-") as scratch,

@@ -1,10 +1,12 @@
 """train-classifier: its sample, its split, its figures and its output."""
 
+import errno
 import gzip
 import json
 import random
 import sys
 from collections import Counter
+from unittest import mock
 
 import fasttext
 import numpy as np
@@ -152,6 +154,14 @@ def test_a_failure_leaves_the_old_model(sides, tmp_path, monkeypatch):
             train_classifier(*sides, model, overwrite=True)
     assert [(file.name, file.read_text()) for file in model.parent.iterdir()] == [("quality.bin", "old")]
     assert train_classifier(*sides, model, overwrite=True, epochs=1).bytes == model.stat().st_size
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError(errno.ENOSPC, "full")])
+def test_a_stopped_training_promises_no_resume(sides, tmp_path, run, monkeypatch, failure):
+    monkeypatch.setattr(train, "_draw_examples", mock.Mock(side_effect=failure))
+    status, _, err = run("train-classifier", "--good", sides[0], "--bad", sides[1], "-o", tmp_path / "q.bin")
+    assert status
+    assert err.endswith(("Stopped.\n", "Run the same command again.\n"))
 
 
 def test_what_cannot_work_is_refused(sides, tmp_path, monkeypatch):
