@@ -48,7 +48,10 @@ def _remarks_on_inputs(manifest: Manifest) -> list[str]:
     if others:
         listed = ", ".join(f"{count:,} {kind}" for kind, count in others.items())
         remarks.append(f"Records that are not pages: {listed}.")
-    if pageless := [file.name for file in manifest.inputs if not file.records and not file.damaged_places]:
+    empty = [file for file in manifest.inputs if not file.records and not file.damaged_places]
+    # A corpus that holds nothing out has an empty validation shard, which is no cause for concern.
+    expected = tuple(f"{parent.path}/validation/" for parent in manifest.parents)
+    if pageless := [file.name for file in empty if not file.path.startswith(expected)]:
         remarks.append(f"Files with no pages: {name_some(pageless)}.")
     notes = manifest.counts.get("notes", {})
     return remarks + [f"{words}: {notes[name]:,}." for name, words in _NOTES.items() if notes.get(name)]

@@ -63,7 +63,8 @@ def timestamp_source(types: ColumnTypes, options: ReadOptions) -> str | None:
 def no_url_column(inputs: str, step: str) -> UsageError:
     return UsageError(
         f"No row of {inputs} has a URL, so {step} cannot apply. A URL is taken from a column or a key of "
-        f"the metadata named {' or '.join(URL.usual_names)}. Name another with --url-field."
+        f"the metadata named {' or '.join(URL.usual_names)}. Name another with --url-field, "
+        f"or leave the step out with --set {step}=false."
     )
 
 
