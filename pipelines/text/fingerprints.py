@@ -8,11 +8,12 @@ with equal fingerprints are taken to be equal.
 import numpy as np
 
 from .kernel import Bytes, Ints, helper, inlined, signed
-from .simd import two_words_at
+from .simd import two_words_at, word_at
 
 _MULTIPLIER = np.uint64(0x5851F42D4C957F2D)
 _SEED = 0x14057B7EF767814F
 _HALF_OF_THE_BITS = np.uint64(32)
+_PART_BYTES = 16
 
 
 @inlined
@@ -40,13 +41,20 @@ def _take_in(state: int, low: np.uint64, high: np.uint64) -> int:
 def fingerprint(data: Bytes, start: int, end: int) -> int:
     """Return the fingerprint of data[start:end]."""
     state = end - start
-    at = start
-    while True:
-        low, high = two_words_at(data, at, end)
-        state = _take_in(state, low, high)
-        at += 16
-        if at >= end:
-            return state
+    # Most texts are words, which have only one part and need no loop.
+    last_part = start
+    if end - start > _PART_BYTES:
+        last_part += (end - start - 1) & -_PART_BYTES
+        state = _take_in_whole_parts(state, data, start, last_part)
+    low, high = two_words_at(data, last_part, end)
+    return _take_in(state, low, high)
+
+
+@helper
+def _take_in_whole_parts(state: int, data: Bytes, start: int, end: int) -> int:
+    for at in range(start, end, _PART_BYTES):
+        state = _take_in(state, word_at(data, at, at + 8), word_at(data, at + 8, at + _PART_BYTES))
+    return state
 
 
 def fingerprint_of(text: str) -> int:
@@ -55,8 +63,8 @@ def fingerprint_of(text: str) -> int:
     state = len(encoded)
     # Here the helpers run as plain Python, where NumPy would warn of the intended overflow.
     with np.errstate(over="ignore"):
-        for at in range(0, max(1, len(encoded)), 16):
-            low, high = np.frombuffer(encoded[at : at + 16].ljust(16, b"\0"), "<u8")
+        for at in range(0, max(1, len(encoded)), _PART_BYTES):
+            low, high = np.frombuffer(encoded[at : at + _PART_BYTES].ljust(_PART_BYTES, b"\0"), "<u8")
             state = _take_in(state, low, high)
     return state
 

@@ -3,19 +3,23 @@
 Each item is reduced to a fingerprint, and a hash table gives it the number of the first item that equals it.
 """
 
+import secrets
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .fingerprints import fingerprint
-from .kernel import Bytes, Ints, helper, inlined
+from .kernel import Bytes, Ints, helper, inlined, signed
 from .texts import Texts, ints
 from .unicode import count_chars
 
-_EMPTY_SLOT = -1
+# This is above the number of any item.
+_EMPTY_SLOT = 2**31 - 1
 # Most searches end at their first slot if at most a quarter of the slots are taken.
 _SLOTS_PER_ITEM = 4
+# The low bits of a product depend only on the low bits of its factors.
+_UNUSED_LOW_BITS = np.uint64(32)
 
 
 class Items(NamedTuple):
@@ -29,6 +33,9 @@ class Items(NamedTuple):
     occurrences: Ints
     # A hash table with open addressing, which holds the numbers of items.
     slots: NDArray[np.int32]
+    # A random odd number that decides each item's slot and nothing else. With fixed slots, a page could be
+    # written whose items all want the same one, and would take quadratic time.
+    multiplier: np.uint64
 
     @staticmethod
     def with_room_for(texts: Texts) -> Items:
@@ -41,6 +48,7 @@ class Items(NamedTuple):
             first_equal=ints(size),
             occurrences=ints(size),
             slots=np.empty(2 * _SLOTS_PER_ITEM * size, np.int32),
+            multiplier=np.uint64(secrets.randbits(64) | 1),
         )
 
 
@@ -74,15 +82,24 @@ def group_equal_items(items: Items, count: int) -> None:
     slots = items.slots
     last_slot = fill_slots(items, count, _EMPTY_SLOT) - 1
     for item in range(count):
-        slot = fingerprints[item] & last_slot
-        # `&` in place of `and` spares a branch that the CPU could not foresee.
-        while (slots[slot] != _EMPTY_SLOT) & (fingerprints[max(0, slots[slot])] != fingerprints[item]):
+        key = fingerprints[item]
+        slot = signed(np.uint64(key) * items.multiplier >> _UNUSED_LOW_BITS) & last_slot
+        first = _claim(slots, slot, item)
+        while fingerprints[np.uint64(first)] != key:
             slot = (slot + 1) & last_slot
-        first = item if slots[slot] == _EMPTY_SLOT else slots[slot]
-        slots[slot] = first
+            first = _claim(slots, slot, item)
         items.first_equal[item] = first
         items.occurrences[item] = 0
-        items.occurrences[first] += 1
+        items.occurrences[np.uint64(first)] += 1
+
+
+@inlined
+def _claim(slots: NDArray[np.int32], slot: int, item: int) -> int:
+    """Return the item that holds a slot, which is this one if the slot was empty."""
+    # `min` spares a branch that the CPU could not foresee, and an unsigned index the test for a negative one.
+    holder = min(signed(slots[np.uint64(slot)]), item)
+    slots[np.uint64(slot)] = holder
+    return holder
 
 
 @inlined

@@ -74,11 +74,11 @@ def bound_on_commonest_grams(tokens: TokenList, grams: Grams, longest: int) -> i
     last_slot = fill_slots(grams.items, count // 2, 0) - 1
     for gram in range(count - 1):
         slot_of[gram] = extend_key(tokens.fingerprints[gram], tokens.fingerprints[gram + 1]) & last_slot
-        occurrences[slot_of[gram]] += 1
+        occurrences[np.uint64(slot_of[gram])] += 1
     bound = 0
     for gram in range(count - 1):
-        most_chars = grams.offsets[min(gram + longest, count)] - grams.offsets[gram] + longest - 1
-        bound = max(bound, occurrences[slot_of[gram]] * most_chars)
+        most_chars = _offset(grams, min(gram + longest, count)) - _offset(grams, gram) + longest - 1
+        bound = max(bound, occurrences[np.uint64(slot_of[gram])] * most_chars)
     return bound
 
 
@@ -125,9 +125,9 @@ def narrow_candidates(grams: Grams, candidates: int, token_count: int, length: i
         gram = grams.candidates[candidate]
         if gram + length > token_count:
             break
-        is_short = grams.offsets[gram + length] - grams.offsets[gram] < _OPENING_BYTES
-        grams.candidates[kept] = gram
-        kept += is_short | grams.has_shared_opening[gram]
+        is_short = _offset(grams, gram + length) - _offset(grams, gram) < _OPENING_BYTES
+        grams.candidates[np.uint64(kept)] = gram
+        kept += is_short | grams.has_shared_opening[np.uint64(gram)]
     return kept
 
 
@@ -137,8 +137,8 @@ def chars_in_repeated_grams(grams: Grams, candidates: int, length: int) -> int:
     items = grams.items
     for candidate in range(candidates):
         gram = grams.candidates[candidate]
-        start = grams.offsets[gram]
-        items.fingerprints[candidate] = fingerprint(grams.joined, start, grams.offsets[gram + length])
+        start = _offset(grams, gram)
+        items.fingerprints[candidate] = fingerprint(grams.joined, start, _offset(grams, gram + length))
         grams.is_seen[candidate] = False
     group_equal_items(items, candidates)
 
@@ -148,7 +148,7 @@ def chars_in_repeated_grams(grams: Grams, candidates: int, length: int) -> int:
         gram = grams.candidates[candidate]
         if gram < next_gram:
             continue
-        first = items.first_equal[candidate]
+        first = np.uint64(items.first_equal[candidate])
         if grams.is_seen[first]:
             chars += _chars_in(grams, gram, length)
             # The scan goes on after the repeat, so that no character counts twice.
@@ -159,4 +159,10 @@ def chars_in_repeated_grams(grams: Grams, candidates: int, length: int) -> int:
 
 @inlined
 def _chars_in(grams: Grams, gram: int, length: int) -> int:
-    return count_chars(grams.joined, grams.offsets[gram], grams.offsets[gram + length])
+    return count_chars(grams.joined, _offset(grams, gram), _offset(grams, gram + length))
+
+
+@inlined
+def _offset(grams: Grams, token: int) -> int:
+    # An unsigned index spares the test for a negative one.
+    return int(grams.offsets[np.uint64(token)])

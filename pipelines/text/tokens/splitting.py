@@ -9,12 +9,13 @@ from ..fingerprints import extend_key, fingerprint
 from ..kernel import Bytes, Ints, Mask, helper, inlined, kernel
 from ..simd import append, between, first
 from ..texts import Texts, among, char_set, ints
-from ..unicode import SPACE, byte_at, skip, skip_others
+from ..unicode import SPACE, byte_at, char_at, skip, skip_others
 from .chunks import add_special_case, split_chunk
 from .special_cases import TokenList, is_beaten, match_length
 from .table import TokenTable, may_have, special_token_ends, token_table
 
 _CAPITAL_A, _CAPITAL_Z, _SMALL_A, _SMALL_Z, _ZERO, _NINE = b"AZaz09"
+_FIRST_VISIBLE, _LAST_VISIBLE = b"!~"
 _USUAL_SPACES = char_set(" \n")
 # These are suffixes after any word, and so is a dot unless it follows a capital.
 _USUAL_SUFFIXES = char_set(",:;!?)")
@@ -84,10 +85,14 @@ def _split_chunks(data: Bytes, at: int, end: int, table: TokenTable, tokens: Tok
                 at = mark_end + 1
                 continue
 
-        chunk_end = skip_others(data, word_end, end, SPACE)
-        new_count = split_chunk(data, at, chunk_end, table.entries, tokens.ends, count)
-        _complete(data, at, tokens, count, new_count)
-        count = new_count
+        chunk_end = _chunk_end(data, word_end, end)
+        if char_at(data, at)[1] == chunk_end:
+            # No rule can split one character, such as a dash or a bullet.
+            count = _add(tokens, count, at, chunk_end, fingerprint(data, at, chunk_end))
+        elif at < chunk_end:
+            new_count = split_chunk(data, at, chunk_end, table.entries, tokens.ends, count)
+            _complete(data, at, tokens, count, new_count)
+            count = new_count
         at = skip(data, chunk_end, end, SPACE)
     return count
 
@@ -98,6 +103,13 @@ def _plain_word_end(data: Bytes, at: int, end: int) -> int:
     letters = between(data, at, _SMALL_A, _SMALL_Z) | between(data, at, _CAPITAL_A, _CAPITAL_Z)
     digits = between(data, at, _ZERO, _NINE)
     return max(first(~letters, at, end), first(~digits, at, end))
+
+
+@inlined
+def _chunk_end(data: Bytes, at: int, end: int) -> int:
+    """Return the position of the next white space. A block of visible ASCII needs no decoding."""
+    visible_end = first(~between(data, at, _FIRST_VISIBLE, _LAST_VISIBLE), at, end)
+    return skip_others(data, visible_end, end, SPACE)
 
 
 @inlined

@@ -13,8 +13,9 @@ import numpy as np
 
 from ...package import asset_lines
 from ..fingerprints import extend_key, fingerprint, fingerprint_of
-from ..kernel import Bytes, Mask, Words, helper, inlined
+from ..kernel import Bytes, Words, helper, inlined
 from ..table import look_up, make_table
+from ..unicode import byte_at
 
 LONGEST_UNIT_BYTES = 10
 MOST_TOKENS_IN_A_PATTERN = 11
@@ -25,38 +26,45 @@ _TOKEN_ENDS = (2 << LONGEST_CASE_BYTES) - 1
 _UNIT = 1 << 32
 BEGINS_PATTERN = 1 << 33
 IS_PATTERN = 1 << 34
-_HINTS = 1 << 16
+# Under one bit in a hundred is set, and all of them fit in the CPU's fastest cache.
+_HINT_BITS = 1 << 18
 
 
 class TokenTable(NamedTuple):
     entries: Words
-    # Whether any key has these low bits. One look here rules out most keys, with no search.
-    hints: Mask
+    # A bit for the low bits of each special case, and of the first two tokens of each pattern. One look
+    # here rules out most keys, with no search.
+    hints: Bytes
 
 
 @functools.cache
 def token_table() -> TokenTable:
     entries = [(fingerprint_of(unit), _UNIT) for unit in asset_lines("tokens/units.txt")]
+    hinted = []
     for row in asset_lines("tokens/special_cases.tsv"):
         tokens, pattern = (cell.split() for cell in row.split("\t"))
         ends = itertools.accumulate(len(token.encode()) for token in tokens)
-        entries.append((fingerprint_of("".join(tokens)), sum(1 << end for end in ends)))
+        key = fingerprint_of("".join(tokens))
+        entries.append((key, sum(1 << end for end in ends)))
+        hinted.append(key)
         # A pattern of one token can change nothing.
         if len(pattern) > 1:
             with np.errstate(over="ignore"):
-                _, *beginnings, whole = itertools.accumulate(map(fingerprint_of, pattern), extend_key)
-            entries += [(key, BEGINS_PATTERN) for key in beginnings]
-            entries.append((whole, IS_PATTERN))
+                _, *runs = itertools.accumulate(map(fingerprint_of, pattern), extend_key)
+            entries += [(beginning, BEGINS_PATTERN) for beginning in runs[:-1]]
+            entries.append((runs[-1], IS_PATTERN))
+            hinted.append(runs[0])
 
     keys, values = np.array(entries, np.int64).T.copy()
-    hints = np.zeros(_HINTS, np.bool_)
-    hints[keys & (_HINTS - 1)] = True
-    return TokenTable(make_table(keys.view(np.uint64), values), hints)
+    hints = np.zeros(_HINT_BITS, np.bool_)
+    hints[np.array(hinted) & (_HINT_BITS - 1)] = True
+    return TokenTable(make_table(keys.view(np.uint64), values), np.packbits(hints, bitorder="little"))
 
 
 @inlined
-def may_have(hints: Mask, key: int) -> bool:
-    return bool(hints[np.uint64(key & (_HINTS - 1))])
+def may_have(hints: Bytes, key: int) -> bool:
+    bit = key & (_HINT_BITS - 1)
+    return bool(byte_at(hints, bit >> 3) >> (bit & 7) & 1)
 
 
 @helper
