@@ -29,7 +29,11 @@ from c4forge.pipelines import Manifest
 
 PAGE_CHARS = 190_000
 MIB = 2**20
-ALL_RECIPES = ("c4", "tfds-en", "c4-plus")
+ALL_RECIPES = ("c4", "tfds-en", "c4-plus", "fineweb")
+# fineweb runs without its lists and its model, which would keep these pages from its rules.
+LEFT_OUT = {"fineweb": ("url_filter", "fasttext_language")}
+# Gopher's and FineWeb's rules are there to drop such pages, and may take any that the other recipes keep.
+QUALITY_REASONS = ("low_quality", "repetitive", "poor_lines")
 PAGE = (
     b"The river runs through the town. People walk along it after school. Some of them read on the bank.\n"
     b"Others come to buy their bread. In winter the water is high."
@@ -129,6 +133,21 @@ def marks(mark: str, folder: Path, size: int) -> Result:
     return Counter(kept=size)
 
 
+def huge_page(piece: str, folder: Path, size: int) -> Result:
+    """Write one page that repeats a piece, for a recipe that limits only the size of a record."""
+    body = piece.encode() * (size * MIB // len(piece.encode()))
+    write(folder, [record("huge", body)])
+    return Counter(kept=1)
+
+
+def huge_prose(folder: Path, size: int) -> Result:
+    """Write one page whose n-grams all begin like others and are all new, so that each is compared."""
+    rng = random.Random(0)
+    words = (f"{rng.choice(WORDS.split())}-of-the-same-kind-{number}" for number in range(size * MIB // 32))
+    write(folder, [record("huge", " ".join(words).encode()[: size * MIB])])
+    return Counter(kept=1)
+
+
 def empty_records(folder: Path, size: int) -> Result:
     write(folder, (record(page, b"") for page in range(size)))
     return Counter(empty=size)
@@ -161,6 +180,11 @@ CASES = {
     "dots": Case("{} pages of dots", 150, functools.partial(marks, "."), ALL_RECIPES),
     "brackets": Case("{} pages of brackets", 150, functools.partial(marks, "["), ALL_RECIPES),
     "at": Case("{} pages of @", 150, functools.partial(marks, "@"), ALL_RECIPES),
+    "smileys": Case("{} pages of smileys", 150, functools.partial(marks, ":)"), ("fineweb",)),
+    "hosts": Case("{} pages of hosts and @", 150, functools.partial(marks, "a-b.c@"), ("fineweb",)),
+    "tokens": Case("A page of {} MiB of brackets", 16, functools.partial(huge_page, "["), ("fineweb",), 1),
+    "lines": Case("A page of {} MiB of tiny lines", 16, functools.partial(huge_page, "a\n"), ("fineweb",), 1),
+    "grams": Case("A page of {} MiB of similar n-grams", 16, huge_prose, ("fineweb",), 1),
     "empty": Case("{} empty records", 10**6, empty_records),
     "captures": Case("{} captures of one URL", 10**6, captures),
     "copies": Case("One page at {} URLs", 10**6, copies),
@@ -179,10 +203,9 @@ def count_outcomes(manifest: Manifest) -> Counter[str]:
 def is_right(found: Result, expected: Result, recipe: str) -> bool:
     if isinstance(found, str) or isinstance(expected, str):
         return isinstance(found, str) and isinstance(expected, str) and expected in found
-    # Gopher's rules are there to drop such pages, and may take any that the other recipes keep.
-    by_gopher = Counter({reason: found[reason] for reason in ("low_quality", "repetitive")})
-    if recipe == "c4-plus":
-        found = found - by_gopher + Counter(kept=by_gopher.total())
+    by_quality = Counter({reason: found[reason] for reason in QUALITY_REASONS})
+    if recipe in ("c4-plus", "fineweb"):
+        found = found - by_quality + Counter(kept=by_quality.total())
     return found == expected
 
 
@@ -202,6 +225,7 @@ def build_under_caps(inputs: Path, recipe: str, most_mb: float, most_seconds: in
 
     with tempfile.TemporaryDirectory() as out, tempfile.TemporaryFile("w+") as errors:
         command = [*BUILD, inputs, "-o", out, "--recipe", recipe, "--workers", "1"]
+        command += [f"--set={step}=false" for step in LEFT_OUT.get(recipe, ())]
         started = time.perf_counter()
         cpu_before = cpu_seconds_of_children()
         with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=errors, preexec_fn=cap_time) as driver:
@@ -243,6 +267,7 @@ def describe_result(found: Result, expected: Result, recipe: str) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--recipes", nargs="+", choices=ALL_RECIPES, default=ALL_RECIPES)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the size of each input")
     parser.add_argument("--memory", type=float, default=2000, help="the cap in MB")
     parser.add_argument("--seconds", type=int, default=300, help="the cap on each process's CPU time")
@@ -255,7 +280,7 @@ def main() -> None:
         title = case.title.format(f"{size:,}")
         with tempfile.TemporaryDirectory() as folder:
             expected = case.write(Path(folder), size)
-            for recipe in case.recipes:
+            for recipe in (recipe for recipe in case.recipes if recipe in args.recipes):
                 outcome = build_under_caps(Path(folder), recipe, args.memory, args.seconds)
                 failed |= not is_right(outcome.result, expected, recipe)
                 costs = f"{outcome.seconds:.1f} | {outcome.cpu_seconds:.1f} | {outcome.peak_mb:,.0f}"

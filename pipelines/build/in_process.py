@@ -91,6 +91,11 @@ def warm_up(*recipes: Recipe) -> None:
 
 
 if __name__ == "__main__":
-    warm_up(load_recipe("tfds-en"), load_recipe("c4-plus", min_long_lines=1))
+    warm_up(
+        load_recipe("tfds-en"),
+        load_recipe("c4-plus", min_long_lines=1),
+        # This must download nothing, so it leaves out the language model.
+        load_recipe("fineweb", fasttext_language=False),
+    )
     # The sample crawl has no JSON Lines.
     cut_texts(Texts.of(["{}"]), "text")

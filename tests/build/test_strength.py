@@ -29,8 +29,11 @@ def test_a_worst_case_has_the_right_result(name, tmp_path):
     case = worst_cases.CASES[name]
     expected = case.write(tmp_path, case.size_at(0.002))
     for recipe in case.recipes:
+        changes = dict.fromkeys(worst_cases.LEFT_OUT.get(recipe, ()), False)
         try:
-            manifest = trial_build(Inputs.of(tmp_path).find_sources(), load_recipe(recipe)).manifest
+            manifest = trial_build(
+                Inputs.of(tmp_path).find_sources(), load_recipe(recipe, **changes)
+            ).manifest
             found = worst_cases.count_outcomes(manifest)
         except UsageError as error:
             found = str(error)

@@ -4,6 +4,7 @@ import itertools
 import subprocess
 
 import fineweb as benchmark
+import pyarrow.parquet as pq
 import pytest
 from crawls import record, write_wet
 from warcio import ArchiveIterator
@@ -86,3 +87,16 @@ def test_real_pages_have_the_outcome_text_and_reason_that_datatrove_gives(data, 
     pages = list(benchmark.compare(inputs, recipe, benchmark.run_peer(inputs, python, model, script)))
     assert [page for page in pages if page.ours != page.peers] == []
     assert {page.peers.step for page in pages} >= {"", *STEPS[2:7]}
+
+
+def test_a_warc_file_is_extracted_and_filtered(data, tmp_path):
+    with open(data / "pages/articles.warc.gz", "rb") as file:
+        entries = ArchiveIterator(file)
+        offsets = [entries.get_record_offset() for _ in itertools.islice(entries, 9)]
+        file.seek(0)
+        (tmp_path / "some.warc.gz").write_bytes(file.read(offsets[-1]))
+    recipe = load_recipe("fineweb", url_filter=False, fasttext_language=False)
+    build_in_process(Job.of(tmp_path / "corpus", recipe), Inputs.of(tmp_path / "some.warc.gz").find_sources())
+    texts = pq.read_table(tmp_path / "corpus/train")["text"].to_pylist()
+    assert texts
+    assert not any("</p>" in text for text in texts)
