@@ -68,6 +68,17 @@ def only_loopback(request, monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", guarded)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def warm_workers():
+    from warm_workers import WarmWorkers
+
+    from c4forge.pipelines.runners.local import pool
+
+    with WarmWorkers(pool.start_worker) as workers, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pool, "start_worker", workers.start_worker)
+        yield
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real public data."""

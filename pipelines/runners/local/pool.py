@@ -29,27 +29,32 @@ class _Call(NamedTuple):
     arguments: tuple[object, ...]
 
 
+def start_worker(requests_descriptor: int, answers_descriptor: int) -> subprocess.Popen[bytes]:
+    """Start a process that runs `worker.serve` on the ends of two pipes."""
+    script = (
+        f"import sys; sys.path[:] = {[str(path) for path in sys.path]!r}\n"
+        f"from {__package__}.worker import serve\n"
+        f"serve({requests_descriptor}, {answers_descriptor})"
+    )
+    return subprocess.Popen(
+        [sys.executable, "-c", script],
+        # The worker exits when this pipe closes, which it does however this process ends.
+        stdin=subprocess.PIPE,
+        pass_fds=(requests_descriptor, answers_descriptor),
+        env=os.environ | WORKER_ENVIRONMENT,
+        # The terminal's Ctrl-C must reach only the parent.
+        process_group=0,
+    )
+
+
 class _Worker:
-    """A process that runs `worker.serve`, and the two pipes to it."""
+    """A worker process, and the two pipes to it."""
 
     def __init__(self, on_advance: Callable[[Advance], None]) -> None:
         self._on_advance = on_advance
         read_requests, write_requests = os.pipe()
         read_answers, write_answers = os.pipe()
-        script = (
-            f"import sys; sys.path[:] = {[str(path) for path in sys.path]!r}\n"
-            f"from {__package__}.worker import serve\n"
-            f"serve({read_requests}, {write_answers})"
-        )
-        self._process = subprocess.Popen(
-            [sys.executable, "-c", script],
-            # The worker exits when this pipe closes, which it does however this process ends.
-            stdin=subprocess.PIPE,
-            pass_fds=(read_requests, write_answers),
-            env=os.environ | WORKER_ENVIRONMENT,
-            # The terminal's Ctrl-C must reach only the parent.
-            process_group=0,
-        )
+        self._process = start_worker(read_requests, write_answers)
         os.close(read_requests)
         os.close(write_answers)
         self._requests = Connection(write_requests, readable=False)
