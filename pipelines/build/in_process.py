@@ -19,6 +19,7 @@ from ..inputs.sample import write_sample
 from ..inputs.source import Source
 from ..recipes.loading import load_recipe
 from ..recipes.recipe import Recipe
+from ..steps.core import PageStep
 from ..text.texts import Texts
 from .cluster_rounds import find_clusters, link_pages
 from .commit import commit
@@ -77,7 +78,7 @@ def trial_build(sources: list[Source], recipe: Recipe) -> Trial:
 
 
 def warm_up(*recipes: Recipe) -> None:
-    """Compile or load the kernels of these recipes, by building the sample crawl."""
+    """Compile or load the kernels and the lists of these recipes, by building the sample crawl."""
     with tempfile.TemporaryDirectory(prefix="c4forge-") as folder:
         sources = Inputs.of(map(os.fspath, write_sample(Path(folder)))).find_sources()
         for recipe in recipes:
@@ -88,6 +89,10 @@ def warm_up(*recipes: Recipe) -> None:
                 if not (step.needs_url or step.all_needed_columns() or step.runs_own_code)
             ]
             trial_build(sources, recipe.replace(steps=tuple(steps), columns=None))
+            # The first use of a large list on a machine takes seconds, so each runs here on its own.
+            for step in recipe.steps:
+                if isinstance(step, PageStep) and step.needs_url and not step.is_own():
+                    trial_build(sources, recipe.replace(steps=(step,), columns=None))
 
 
 if __name__ == "__main__":
