@@ -2,7 +2,7 @@
 
 import pytest
 import released
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from c4forge.pipelines import Recipe, UsageError, load_recipe
@@ -128,6 +128,7 @@ def test_a_recipe_that_the_release_printed_has_the_steps_of_today(path):
 
 
 @given(st.sampled_from(KEYS), st.text() | st.text("[]{}\"',.=-0159e\\u\n"))
+@example("classifier.label", "good")
 def test_any_setting_gives_a_recipe_or_a_refusal(key, text):
     try:
         recipe = load_recipe(**parse_settings([f"{key}={text}"]))

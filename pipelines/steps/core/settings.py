@@ -88,6 +88,9 @@ class Setting(NamedTuple):
 
     def checked(self, value: object, owner: str) -> Any:
         """Return the value in the setting's type, or refuse it. One string may stand for a list of one."""
+        # A file that is not named yet has a blank default, which a printed recipe must be able to give back.
+        if value == self.default == "":
+            return value
         given = os.fspath(value) if isinstance(value, os.PathLike) else value
         if isinstance(given, str) and self.takes_list and not self.takes_text:
             given = [given]
